@@ -1,10 +1,11 @@
-"""Type aliases used throughout."""
+"""Types used throughout."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -14,3 +15,14 @@ Json = dict[str, Any]
 
 # Column -> text. Columns are folded (see `names.fold`); an unknown value has no key.
 Metadata = Mapping[str, str]
+
+
+class Value(BaseModel):
+    """What passes between layers. Its JSON form and its schema both come from the class."""
+
+    # Built on first use, so that a command pays only for the types that it meets.
+    model_config = ConfigDict(
+        frozen=True,
+        defer_build=True,
+        json_schema_serialization_defaults_required=True,
+    )
