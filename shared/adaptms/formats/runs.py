@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 from adaptms.domain.names import is_generic
+from adaptms.formats.report import RunType
 
 # Only these are suffixes: the end of "P_1.RIC_2" is part of its name.
 _RAW = re.compile(
@@ -35,6 +36,13 @@ class Run:
     number: str = ""  # the channel's number, where the engine counts them
     is_reference: bool = False
     file: str = ""  # the raw file that it came from, where `name` is not that
+    run_type: RunType = "patient"
+    # Metadata that the file gives: `run_type`, `plate`, `acquired_at`, `instrument` and the like.
+    about: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def is_control(self) -> bool:
+        return self.run_type != "patient"
 
 
 def tidy(text: str) -> str:
