@@ -49,7 +49,6 @@ def _read(
     from adaptms.formats.export import export_table
     from adaptms.formats.options import ReadOptions
     from adaptms.formats.plans import IsSheetError
-    from adaptms.formats.sheets import read_sheet
     from adaptms.formats.tables import read_table
 
     options, report = ReadOptions(**given), {}
@@ -61,18 +60,20 @@ def _read(
         except IsSheetError:
             if export:
                 raise
-            return read_sheet(file, options).describe()
+            sheets = read_delivery([], Upload(file, str(file)), options).reading
+            return dict(sheets.model_dump()["files"][0]["report"])
         if export:
             export_table(found, export)
         report = found.describe()
     if placed:
         labels = Upload(sheet, str(sheet)) if sheet else None
         delivery = read_delivery([Upload(file, str(file))], labels, options)
-        if error := delivery.parts[0].error:
+        if error := delivery.parts[0].read.error:
             raise InputError(error)
-        report = delivery.parts[0].report
+        read = delivery.reading.model_dump(mode="json")
+        report = read["files"][0]["report"]
         if sheet:
-            report = report | {"sheet": delivery.parts[-1].report, "unmatched": delivery.unmatched}
+            report = report | {"sheet": read["files"][-1]["report"], "unmatched": read["unmatched"]}
     return report
 
 

@@ -78,6 +78,6 @@ def _through_redis(url: str, files: Sequence[tuple[Path, str]], options: ReadOpt
     from adaptms.formats.delivery import Upload, read_delivery
     from adaptms_services.messaging.redis_sender import send
 
-    parts = read_delivery([Upload(*file) for file in files], None, options).parts
-    send(url, (event for part in parts for event in part.events))
-    return {"files": [{"name": part.name, "error": part.error} for part in parts], "counts": {}}
+    delivery = read_delivery([Upload(*file) for file in files], None, options)
+    send(url, delivery.events())
+    return delivery.reading.model_dump() | {"counts": {}}

@@ -22,10 +22,9 @@ def ingest_files(
     """
     known = dict(store.state.metadata)
     delivery = read_delivery(files, sheet, options, known)
-    refused = [(part.name, part.error) for part in delivery.parts if part.error]
-    events = (event for part in delivery.parts for event in part.events)
+    refused = [(file.name, file.error) for file in delivery.reading.files if file.error]
     with store.loading():
-        receipts = ingest(store, events, actor)
+        receipts = ingest(store, delivery.events(), actor)
         labelled = [r.sample_id for r in receipts if r.metadata_changed and not r.measurement]
         marked = [name for name in labelled if not is_reference(known.get(name, {}))]
         receipts += ingest(store, late_ratios(store, marked), actor)
@@ -35,12 +34,11 @@ def ingest_files(
     stored = [receipt for receipt in receipts if not receipt.error]
     counts = Counter(receipt.measurement for receipt in stored)
     return {
-        "files": [{"name": p.name, "error": p.error, "report": p.report} for p in delivery.parts],
+        **delivery.reading.model_dump(mode="json"),
         "samples": list(dict.fromkeys(r.sample_id for r in stored if r.measurement)),
         "counts": {
             **{fate: counts[fate] for fate in ("new", "revised", "unchanged")},
             "metadata_changed": sum(receipt.metadata_changed for receipt in stored),
         },
-        "unmatched": delivery.unmatched,
         "errors": [reason for _, reason in refused],
     }

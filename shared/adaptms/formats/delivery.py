@@ -1,20 +1,22 @@
 """The one way in: files and sheets become sample events, for the CLI, HTTP, watcher and Python."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
+
+import numpy as np
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import category
 from adaptms.domain.sample import Sample, SampleEvent
-from adaptms.domain.types import Json, Metadata
+from adaptms.domain.types import Metadata
 from adaptms.formats import mismatches
 from adaptms.formats.events import Events, with_ratios
 from adaptms.formats.folders import find_files
 from adaptms.formats.identity import Identities, Placed, SheetRow
-from adaptms.formats.mismatches import Entry
 from adaptms.formats.options import DEFAULTS, ReadOptions
 from adaptms.formats.plans import IsSheetError
+from adaptms.formats.receipts import FileRead, Reading, SheetReport, TableReport, Unmatched
 from adaptms.formats.runs import run_name
 from adaptms.formats.sheets import Sheet, read_sheet, row_key
 from adaptms.formats.tables import Table, read_table
@@ -30,16 +32,21 @@ class Upload:
 class Part:
     """One file of a delivery. A refused file has an error and no events."""
 
-    name: str
-    error: str | None
-    events: Iterable[SampleEvent]
-    report: Json
+    read: FileRead
+    events: Iterable[SampleEvent] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Delivery:
     parts: list[Part]  # in the order of the files, and last the sheet
-    unmatched: list[Json]  # `kind` ("row" or "run"), `name`, `file`, `reason`, `nearest`
+    unmatched: list[Unmatched]
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(files=[part.read for part in self.parts], unmatched=self.unmatched)
+
+    def events(self) -> Iterator[SampleEvent]:
+        return (event for part in self.parts for event in part.events)
 
 
 def read_delivery(
@@ -70,7 +77,7 @@ def read_delivery(
         try:
             parts[i] = reader.table_part(tables[i], uploads[i].name)
         except InputError as error:
-            parts[i] = _refused(uploads[i], f"{uploads[i].name}: {error}")
+            parts[i] = _refused(uploads[i], f"{uploads[i].name}: {error}", awaits_sheet=True)
     with_files = len(sheets) < len(contents)
     for i, content in sheets.items():
         own = [row for row in rows if row.sheet == content.name]
@@ -81,10 +88,10 @@ def read_delivery(
     return Delivery(
         [parts[i] for i in sorted(parts)],
         [
-            *mismatches.listed("run", runs, [name for name, *_ in left]),
-            *mismatches.listed("row", disputed, []),
-            *mismatches.listed(
-                "row", left, [name for name, *_ in runs] if with_files else reader.unlabelled()
+            *mismatches.with_nearest(runs, [row.name for row in left]),
+            *disputed,
+            *mismatches.with_nearest(
+                left, [run.name for run in runs] if with_files else reader.unlabelled()
             ),
         ],
     )
@@ -101,8 +108,8 @@ def load_samples(
     subjects: dict[str, str] = {}  # "p7" and "P7" are one person
     genes: dict[str, str] = {}
     for part in delivery.parts:
-        if part.error:
-            raise InputError(part.error)
+        if part.read.error:
+            raise InputError(part.read.error)
         for index, event in enumerate(e for e in part.events if e.measurement):
             assert event.measurement is not None
             about = {title: value for title, value in event.metadata.items() if value is not None}
@@ -124,14 +131,14 @@ def _content(file: Upload, options: ReadOptions) -> Table | Sheet | str:
         return str(error)
 
 
-def _refused(file: Upload, error: str) -> Part:
-    return Part(file.name, error, (), {})
+def _refused(file: Upload, error: str, awaits_sheet: bool = False) -> Part:
+    return Part(FileRead(name=file.name, error=error, awaits_sheet=awaits_sheet))
 
 
-def _merged_rows(sheets: Iterable[Sheet]) -> tuple[list[SheetRow], list[Entry]]:
+def _merged_rows(sheets: Iterable[Sheet]) -> tuple[list[SheetRow], list[Unmatched]]:
     """One row for each sample. Where two sheets disagree, neither value is taken."""
     rows: dict[tuple[str, ...], SheetRow] = {}
-    disputed: dict[tuple[SheetRow, str], Entry] = {}
+    disputed: dict[tuple[SheetRow, str], Unmatched] = {}
     for sheet in sheets:
         for record in sheet.rows:
             about = dict(record)
@@ -143,7 +150,7 @@ def _merged_rows(sheets: Iterable[Sheet]) -> tuple[list[SheetRow], list[Entry]]:
                     why = (
                         f'{title} is "{value}", but "{row.about[title]}" in {row.sheet}: not stored'
                     )
-                    disputed[row, title] = (row.label, sheet.name, why)
+                    disputed[row, title] = mismatches.row(row.label, sheet.name, why)
     for row, title in disputed:
         del row.about[title]
     return list(rows.values()), list(disputed.values())
@@ -159,7 +166,7 @@ class _Reader:
         self._seen: dict[str, tuple[Table, str]] = {}
         self._matched: set[SheetRow] = set()
         self.runs_without_row: list[tuple[str, str]] = []
-        self.rows_without_run: list[Entry] = []
+        self.rows_without_run: list[Unmatched] = []
 
     def table_part(self, table: Table, name: str) -> Part:
         placed = self._identities.place(table, name)
@@ -185,23 +192,32 @@ class _Reader:
             "filters": table.filters,
             "contaminants": table.contaminants,
         }
-        report = table.describe()
-        depth = list(report["depth"].values())
-        report |= {
-            "kind": measured.kind,
-            "samples": [one.sample_id for one in samples.values()],
-            "depth": {one.sample_id: depth[i] for i, one in samples.items()},
-            "matched": sum(one.row is not None for one in samples.values()),
-        }
-        if references:
-            source["reference_channels"] = report["reference_channels"] = [
-                run.name for run, flag in zip(table.runs, is_reference, strict=True) if flag
-            ]
-        if repeats:
-            report["notes"] = [*table.notes, f"{len(repeats)} runs were taken from another file."]
+        channels = [run.name for run, flag in zip(table.runs, is_reference, strict=True) if flag]
+        if channels:
+            source["reference_channels"] = channels
+        depth = np.isfinite(table.values).sum(axis=0).tolist()
+        taken = [f"{len(repeats)} runs were taken from another file."] if repeats else []
+        report = TableReport(
+            format=table.format,
+            quantity=table.quantity,
+            kind=measured.kind,
+            scale=table.scale,
+            level=table.level,
+            samples=[one.sample_id for one in samples.values()],
+            proteins=len(table.proteins),
+            dropped=table.dropped,
+            filters=table.filters,
+            contaminants=table.contaminants,
+            depth={one.sample_id: depth[i] for i, one in samples.items()},
+            notes=[*table.notes, *taken],
+            alternatives=table.alternatives,
+            sha256=table.sha256,
+            matched=sum(one.row is not None for one in samples.values()),
+            reference_channels=channels,
+        )
         # What marks a reference channel is kept, so that its plex can be read again alone.
         marks = [one for one in references if one.row]
-        return Part(name, None, Events(measured, samples, source, marks), report)
+        return Part(FileRead(name=name, report=report), Events(measured, samples, source, marks))
 
     def _is_repeat(self, sample_id: str, table: Table, name: str) -> bool:
         """Whether it is a copy, or the same search's other table. A new search is a revision."""
@@ -223,18 +239,20 @@ class _Reader:
                 one, row.problem = None, "another row is for the same sample"
             if one:
                 late[one.sample_id] = one
-            if reason := self._loose_end(row, one):
-                self.rows_without_run.append((row.label, sheet.name, reason))
-        report = sheet.describe() | {"matched": sum(row in self._matched for row in rows)}
+            if one is None:
+                why = f"not stored: {row.problem}"
+                self.rows_without_run.append(mismatches.row(row.label, sheet.name, why))
+            elif one.sample_id not in self._known:
+                self.rows_without_run.append(mismatches.awaiting(row.label, sheet.name))
+        report = SheetReport(
+            format=sheet.format,
+            rows=len(sheet.rows),
+            columns=sheet.columns,
+            notes=sheet.notes,
+            matched=sum(row in self._matched for row in rows),
+        )
         events = [SampleEvent(one.sample_id, None, one.about) for one in late.values()]
-        return Part(sheet.name, None, events, report)
-
-    def _loose_end(self, row: SheetRow, one: Placed | None) -> str | None:
-        if one is None:
-            return f"not stored: {row.problem}"
-        if one.sample_id not in self._known:
-            return "no run yet: kept for when it comes"
-        return None
+        return Part(FileRead(name=sheet.name, report=report), events)
 
     def unlabelled(self) -> list[str]:
         """Stored samples of which nothing is known: what a mistyped row probably meant."""

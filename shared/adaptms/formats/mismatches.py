@@ -4,10 +4,9 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
-from adaptms.domain.types import Json, Metadata
+from adaptms.domain.types import Metadata
+from adaptms.formats.receipts import Unmatched
 from adaptms.formats.runs import run_name
-
-Entry = tuple[str, str, str]  # name, file, reason
 
 _NEIGHBOURS = 4
 _ALIKE = 0.3
@@ -22,12 +21,12 @@ class Nearest:
         self._forwards = sorted(self._names)
         self._backwards = sorted(name[::-1] for name in self._names)
 
-    def to(self, name: str) -> list[str]:
+    def to(self, name: str) -> tuple[str, ...]:
         name = name.casefold()
         near = {*_around(self._forwards, name)}
         near |= {other[::-1] for other in _around(self._backwards, name[::-1])}
         ranked = sorted((-_likeness(name, other), other) for other in near)
-        return [self._names[other] for unlike, other in ranked[:3] if -unlike >= _ALIKE]
+        return tuple(self._names[other] for unlike, other in ranked[:3] if -unlike >= _ALIKE)
 
 
 def _likeness(a: str, b: str) -> float:
@@ -44,32 +43,31 @@ def _around(names: list[str], name: str) -> list[str]:
     return names[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]
 
 
-def runs_without_row(runs: list[tuple[str, str]], rows: Sequence[Metadata]) -> list[Entry]:
+def runs_without_row(runs: list[tuple[str, str]], rows: Sequence[Metadata]) -> list[Unmatched]:
     """Why each (sample id, file) has no row. Often the sheet has it, but in another column."""
     cells = {value: title for row in (rows if runs else ()) for title, value in row.items()}
-    column = {run_name(value): title for value, title in cells.items()}
+    advice = 'the sheet has it under another title: give --columns "sample_id={}"'
+    reasons = {run_name(value): advice.format(title) for value, title in cells.items()}
+    lacking = "no row of the sheet has this name"
     return [
-        (
-            name,
-            file,
-            f'the sheet has it under another title: give --columns "sample_id={column[name]}"',
-        )
-        if name in column
-        else (name, file, "no row of the sheet has this name")
-        for name, file in runs
+        Unmatched(kind="run", name=run, file=file, cause="no_row", reason=reasons.get(run, lacking))
+        for run, file in runs
     ]
 
 
-def listed(kind: str, entries: list[Entry], candidates: list[str]) -> list[Json]:
+def row(name: str, sheet: str, reason: str) -> Unmatched:
+    """A row, or a cell of it, that is not stored."""
+    return Unmatched(kind="row", name=name, file=sheet, cause="not_stored", reason=reason)
+
+
+def awaiting(name: str, sheet: str) -> Unmatched:
+    """A row that is stored ahead of its run."""
+    reason = "no run yet: kept for when it comes"
+    return Unmatched(kind="row", name=name, file=sheet, cause="awaits_run", reason=reason)
+
+
+def with_nearest(entries: list[Unmatched], candidates: list[str]) -> list[Unmatched]:
     """`candidates` are the other side's unmatched names."""
     nearest = Nearest(candidates if entries else ())
-    return [
-        {
-            "kind": kind,
-            "name": name,
-            "file": file,
-            "reason": reason,
-            "nearest": nearest.to(name) if i < _EXPLAINED else [],
-        }
-        for i, (name, file, reason) in enumerate(entries)
-    ]
+    explained = [e.model_copy(update={"nearest": nearest.to(e.name)}) for e in entries[:_EXPLAINED]]
+    return explained + entries[_EXPLAINED:]

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import category, fold
-from adaptms.domain.types import Json
 from adaptms.formats import limits, sdrf, tmt
 from adaptms.formats.catalog import SAMPLE_TITLES
 from adaptms.formats.grids.grid import Cell, Grid, Row, cell_text, is_blank, ragged
@@ -42,14 +41,6 @@ class Sheet:
     # Column -> text; a blank cell has no key. A TMT row may have no `sample_id`.
     rows: list[dict[str, str]]
     notes: list[str]
-
-    def describe(self) -> Json:
-        return {
-            "format": self.format,
-            "rows": len(self.rows),
-            "columns": self.columns,
-            "notes": self.notes,
-        }
 
 
 def read_sheet(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None = None) -> Sheet:

@@ -86,7 +86,7 @@ def test_another_persons_f1_inherits_nothing(lab):
     lab.add(lab.discoverer("export.txt", 200))
     assert lab.labels() == {100: "AD", 200: None}
     (entry,) = lab.add(sheet=sheet).unmatched
-    assert entry["reason"].startswith("not stored: 2 stored samples")
+    assert entry.reason.startswith("not stored: 2 stored samples")
     assert lab.labels() == {100: "AD", 200: None}
 
 
@@ -106,7 +106,7 @@ def test_several_files_with_f1_are_told_apart_by_a_file_column(lab):
     assert lab.labels() == {100: None, 200: None}
     lab.add(*files, sheet=lab.file("s.tsv", "sample_id|file|dx", "F1|a.txt|AD", "F1|b.txt|no"))
     assert lab.labels() == {100: "AD", 200: "no"}
-    assert "collide" in lab.add(*files, source="one").parts[1].error
+    assert "collide" in lab.add(*files, source="one").parts[1].read.error
 
 
 def test_runs_are_named_by_alphakrakens_folder_and_by_mztab_metadata(lab):
@@ -125,16 +125,16 @@ def test_names_that_passed_through_r_match_their_sheet(lab):
 def test_what_did_not_match_is_listed_with_its_nearest(lab):
     matrix = lab.file("m.tsv", "protein|csf_01|csf_02", "P1|100|200")
     delivery = lab.add(matrix, sheet=lab.file("s.tsv", "sample_id|dx", "csf_01|AD", "CSF-02|AD"))
-    assert [(e["kind"], e["name"], e["nearest"]) for e in delivery.unmatched] == [
-        ("run", "csf_02", ["CSF-02"]),
-        ("row", "CSF-02", ["csf_02"]),
+    assert [(e.kind, e.name, e.nearest) for e in delivery.unmatched] == [
+        ("run", "csf_02", ("CSF-02",)),
+        ("row", "CSF-02", ("csf_02",)),
     ]
 
 
 def test_a_refused_file_stops_nothing_else_but_a_refused_sheet_does(lab):
     bad, good = lab.file("bad.tsv", "protein|A", "P1|5", "P2|x"), lab.discoverer("good.txt", 100)
     refused, read = lab.add(bad, good).parts
-    assert refused.error.startswith("bad.tsv: line 3") and not list(refused.events)
+    assert refused.read.error.startswith("bad.tsv: line 3") and not list(refused.events)
     assert next(iter(read.events)).source["contaminants"] == "drop"
     with pytest.raises(InputError, match="sample_id"):
         lab.add(good, sheet=bad)
@@ -161,7 +161,7 @@ def test_report_and_matrix_give_one_event_and_another_search_a_second(lab):
 
 def test_where_two_sheets_disagree_neither_label_is_stored(lab):
     old, new = (lab.file(f"{dx}.tsv", "sample_id|dx|age", f"A|{dx}|70") for dx in ("AD", "no"))
-    assert any("dx is" in entry["reason"] for entry in lab.add(old, new).unmatched)
+    assert any("dx is" in entry.reason for entry in lab.add(old, new).unmatched)
     assert lab.metadata == {"A": {"age": "70"}}
 
 
@@ -182,7 +182,7 @@ def test_tmt_samples_are_keyed_by_plex_and_channel(lab, order, channels, names):
     rows = f"{names[0]}|m 1|{channels[0]}|yes|", f"{names[1]}|m 1|{channels[1]}||AD"
     sheet = lab.file("s.tsv", "sample_id|plex|channel|is_reference|dx", *rows)
     in_order(lab, order, lab.maxquant(), sheet)
-    assert not lab.add(lab.maxquant()).parts[0].error
+    assert not lab.add(lab.maxquant()).parts[0].read.error
     assert lab.labels() == {2: "AD", 3: None, 4: None, 5: None, 6: None}
     assert {m.quantity for m in lab.measurements.values()} == {"tmt_ratio"}
     assert len(lab.measurements) == 5 and (names[1] in lab.measurements) == bool(names[1])
@@ -199,7 +199,7 @@ def test_a_late_label_finds_its_channel_and_a_second_search_does_not_inherit_it(
 
 
 def test_a_plex_without_a_reference_is_refused_by_name(lab):
-    assert "in plex M1" in lab.add(lab.maxquant()).parts[0].error
+    assert "in plex M1" in lab.add(lab.maxquant()).parts[0].read.error
     lab.add(lab.maxquant(), reference_channels=["126,131"])
     assert min(lab.labels()) == 200 / 350
 
@@ -221,7 +221,7 @@ def test_a_plain_plex_streams_against_a_sheet_stored_earlier(lab):
     lab.add(sheet=lab.file("s.tsv", "sample_id|plex|channel|is_reference", *rows))
     lab.add(lab.file("one.tsv", "protein|a|b", "P1|100|300"))
     assert {i: m.values[0] for i, m in lab.measurements.items()} == {"b": 3}
-    assert "in plex 2" in lab.add(lab.file("two.tsv", "protein|c", "P1|100")).parts[0].error
+    assert "in plex 2" in lab.add(lab.file("two.tsv", "protein|c", "P1|100")).parts[0].read.error
 
 
 @pytest.mark.parametrize(
@@ -237,7 +237,7 @@ def test_tmt_integrator_tables_give_the_same_ratios(lab, values):
 def test_a_sheet_found_ahead_of_its_file_labels_no_earlier_search(lab):
     lab.add(lab.discoverer("march_Proteins.txt", 100))
     (entry,) = lab.add(lab.file("april.tsv", "sample_id|dx", "F1|case")).unmatched
-    assert "generic" in entry["reason"]
+    assert "generic" in entry.reason
     assert lab.labels() == {100: None}
 
 
@@ -250,4 +250,4 @@ def test_numbered_samples_are_not_taken_for_channels(lab):
 def test_a_sheet_with_its_runs_in_another_column_is_told_so(lab):
     sheet = lab.file("s.tsv", "sample_id|acquisition", "tube 7|A.raw")
     run, _ = lab.add(lab.file("m.tsv", "protein|A", "P1|100"), sheet=sheet).unmatched
-    assert '--columns "sample_id=acquisition"' in run["reason"]
+    assert '--columns "sample_id=acquisition"' in run.reason

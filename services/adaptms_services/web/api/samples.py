@@ -70,8 +70,7 @@ async def inspect_files(_: Submitter, request: Request, hub: TheHub, options: Op
     async with receive_files(request) as form:
         known = dict(hub.store.state.metadata)
         found = await run_in_threadpool(read_delivery, form.files, form.sheet, options, known)
-    files = [{"name": p.name, "error": p.error, "report": p.report} for p in found.parts]
-    return {"files": files, "unmatched": found.unmatched}
+    return found.reading.model_dump()
 
 
 @router.get("/samples")

@@ -48,9 +48,9 @@ def _items(text: str) -> list[str]:
 
 def _read(store: Store, form: Received, options: ReadOptions) -> Json:
     delivery = read_delivery(form.files, form.sheet, options, dict(store.state.metadata))
-    runs = {run for part in delivery.parts for run in part.report.get("samples", ())}
+    runs = {run for part in delivery.parts for run in part.read.samples}
     return {
-        "parts": delivery.parts,
+        "parts": delivery.reading.files,
         "unmatched": delivery.unmatched,
         "runs": len(runs),
         "known": sum(run in store.state.measured for run in runs),
