@@ -108,6 +108,8 @@ def read_options(
     ] = None,
     q_value: Annotated[float | None, option("Q", "The limit in long reports; 1 for none.")] = None,
     source: Annotated[str | None, option("NAME", "Tells this search's F1 from any other.")] = None,
+    site: Annotated[str | None, option("NAME", "Of these runs, unless a sheet says.")] = None,
+    instrument: Annotated[str | None, option("NAME", "Of these runs, unless a sheet says.")] = None,
     reference_channels: Annotated[
         list[str] | None,
         option(

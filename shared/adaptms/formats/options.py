@@ -38,6 +38,18 @@ class ReadOptions(BaseModel):
         max_length=100,
         description='A name for this search or batch, to tell its "F1" from any other "F1".',
     )
+    site: str | None = Field(
+        default=None,
+        min_length=1,
+        max_length=100,
+        description="The site of these runs, unless their sheet says otherwise.",
+    )
+    instrument: str | None = Field(
+        default=None,
+        min_length=1,
+        max_length=100,
+        description="The instrument of these runs, unless their sheet says otherwise.",
+    )
     reference_channels: tuple[str, ...] = Field(
         default=(), description="The TMT reference channels of every plex, such as 126, or none."
     )

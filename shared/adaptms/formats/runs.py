@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
 
 from adaptms.domain.names import is_generic
-from adaptms.formats.report import RunType
+from adaptms.domain.types import Metadata
 
 # Only these are suffixes: the end of "P_1.RIC_2" is part of its name.
 _RAW = re.compile(
@@ -36,13 +36,13 @@ class Run:
     number: str = ""  # the channel's number, where the engine counts them
     is_reference: bool = False
     file: str = ""  # the raw file that it came from, where `name` is not that
-    run_type: RunType = "patient"
-    # Metadata that the file gives: `run_type`, `plate`, `acquired_at`, `instrument` and the like.
-    about: tuple[tuple[str, str], ...] = ()
+    # What else the file says: `run_type`, `plate`, `acquired_at`, `instrument` and the like.
+    about: Metadata = field(default_factory=dict, hash=False)
 
     @property
     def is_control(self) -> bool:
-        return self.run_type != "patient"
+        """Whether it is a QC sample or a blank, and so nobody's sample."""
+        return self.about.get("run_type", "patient") != "patient"
 
 
 def tidy(text: str) -> str:

@@ -15,7 +15,6 @@ from adaptms.formats.layout import Family, key
 from adaptms.formats.matrices import Matrix, gather
 from adaptms.formats.options import DEFAULTS, ReadOptions, Scale
 from adaptms.formats.plans import Plan, recognise
-from adaptms.formats.report import TableReport
 from adaptms.formats.runs import Run, acquired_as
 
 
@@ -46,45 +45,25 @@ class Table:
     def samples(self) -> list[str]:
         return [run.name for run in self.runs]
 
-    def report(self) -> TableReport:
-        """How the file was read."""
-        depth = np.isfinite(self.values).sum(axis=0).tolist()
-        measured = zip(self.runs, depth, strict=True)
-        return TableReport(
-            format=self.format,
-            quantity=self.quantity,
-            kind=self.kind,
-            scale=self.scale,
-            level=self.level,
-            samples=[run.name for run in self.runs if not run.is_control],
-            proteins=len(self.proteins),
-            dropped=self.dropped,
-            filters=self.filters,
-            contaminants=self.contaminants,
-            depth={run.name: count for run, count in measured if not run.is_control},
-            notes=self.notes,
-            alternatives=self.alternatives,
-            sha256=self.sha256,
-            controls={run.name: run.run_type for run in self.runs if run.is_control},
-            engine_version=self.engine_version,
-            library=self.library,
-        )
-
     def describe(self) -> Json:
-        return self.report().model_dump(exclude_defaults=True)
-
-    def source(self, name: str) -> Json:
-        """What is stored with each measurement about where it came from."""
-        made_by = {"engine_version": self.engine_version, "library": self.library}
+        """How the file was read, as `adaptms inspect` shows it."""
+        depth = np.isfinite(self.values).sum(axis=0).tolist()
         return {
-            "name": name,
-            "sha256": self.sha256,
             "format": self.format,
             "quantity": self.quantity,
+            "kind": self.kind,
             "scale": self.scale,
+            "level": self.level,
+            "samples": self.samples,
+            "proteins": len(self.proteins),
+            "dropped": self.dropped,
             "filters": self.filters,
             "contaminants": self.contaminants,
-        } | {title: value for title, value in made_by.items() if value}
+            "depth": dict(zip(self.samples, depth, strict=True)),
+            "notes": self.notes,
+            "alternatives": self.alternatives,
+            "sha256": self.sha256,
+        }
 
 
 def read_table(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None = None) -> Table:

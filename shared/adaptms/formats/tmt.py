@@ -25,6 +25,7 @@ _TAG = (
     r"(?P<mass>1(?:2[6-9]|3[0-5]))[ ._-]?(?P<isotope>[NC]?D?)"
 )
 _CHANNEL = re.compile(_TAG + r"(?:\.0)?", re.IGNORECASE)
+_NUMBERED = re.compile(r"(?:channel|reporter)[ ._-]?0*(\d+[NC]?)", re.IGNORECASE)
 _PLEX_FIRST = re.compile(r"(?:(?P<plex>.+?)[ ._:,-]+)??" + _TAG, re.IGNORECASE)
 _PLEX_LAST = re.compile(_TAG + r"[ ._:,-]+(?P<plex>.+)", re.IGNORECASE)
 
@@ -55,7 +56,9 @@ def reference_ratios(
 
 
 def channel_name(text: str) -> str:
-    """`127N` for `TMT127N`, `tmt10-127n` or `127_N`. Any other text is returned as it is."""
+    """`127N` for `TMT127N`, `tmt10-127n` or `127_N`; `1` for `channel.1`; other text as it is."""
+    if numbered := _NUMBERED.fullmatch(text.strip()):
+        return channel_name(numbered[1])
     found = _CHANNEL.fullmatch(text.strip())
     return found["mass"] + found["isotope"].upper() if found else text
 
