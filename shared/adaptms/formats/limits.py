@@ -13,9 +13,14 @@ SHEET_CELLS = 5_000_000
 # A workbook is held in memory whole, at about 100 bytes a cell.
 WORKBOOK_BYTES = 250_000_000  # unpacked
 WORKBOOK_CELLS = 5_000_000
-# Real Parquet reports pack 2 to 20 times. Small files are not held to this.
+# Real Parquet and gzipped reports pack 2 to 20 times. Small files are not held to this.
 PACKING = 200
 PACKED_BYTES = 50_000_000
+
+
+def unpacked_bytes(packed_bytes: int) -> int:
+    """The most that a packed file of this size may hold."""
+    return max(PACKED_BYTES, PACKING * packed_bytes)
 
 
 def check(amount: int, limit: int, what: str, advice: str = "Split it into several files.") -> None:

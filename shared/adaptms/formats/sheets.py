@@ -47,8 +47,7 @@ def read_sheet(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None 
     """Read a sheet. `name` is what the user calls it, if not `path`."""
     path = Path(path)
     name = name or str(path)
-    with opened(path, name, options) as grids:
-        limits.check(path.stat().st_size, limits.SHEET_BYTES, "bytes in a sample sheet")
+    with opened(path, name, options, limits.SHEET_BYTES) as grids:
         mapping = _mapping(options)
         grid, (line, header) = _find_header(grids, mapping)
         titles = [fold(cell_text(cell)) for cell in header]

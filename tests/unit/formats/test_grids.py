@@ -119,7 +119,15 @@ def test_a_report_cut_in_a_column_that_is_not_read_is_refused(write):
         (b"", "empty"),
         (b"PAR1\0\0\0 cut short", "truncated"),
         (b"PK\x03\x04 cut short", "truncated"),
-        (gzip.compress(CLEAN.encode()), "Unpack"),
+        (gzip.compress(CLEAN.encode())[:-9], "truncated"),
+        (gzip.compress(b""), "empty"),
+        (gzip.compress(gzip.compress(CLEAN.encode())), "this is an archive"),
+        (gzip.compress(b"0" * (limits.PACKED_BYTES + 1), 9), "bytes unpacked"),
+        (b"%PDF-1.7\n%\xe2\xe3\n1 0 obj", "this is a PDF"),
+        (b"\x89PNG\r\n", "this is a picture"),
+        (b"<!DOCTYPE html>\n<title>Sign in</title>", "this is a web page"),
+        (b'<?xml version="1.0"?>\n<indexedmzML>', "this is a raw file"),
+        (b"MZ\0\0\3\0", "not text"),
         (b"x" * (limits.LINE_BYTES + 2), "one line"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -127,6 +135,12 @@ def test_a_report_cut_in_a_column_that_is_not_read_is_refused(write):
 def test_damaged_files_are_refused(write, content, reason):
     with pytest.raises(InputError, match=reason):
         read_table(write(content))
+
+
+def test_a_gzipped_table_reads_the_same(write):
+    plain, packed = read_table(write(CLEAN)), read_table(write(gzip.compress(CLEAN.encode())))
+    assert (packed.proteins, packed.samples) == (plain.proteins, plain.samples)
+    assert packed.values.tobytes() == plain.values.tobytes()
 
 
 def test_too_many_values_are_refused(write, monkeypatch):

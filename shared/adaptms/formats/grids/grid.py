@@ -102,6 +102,7 @@ class Grid:
         # Those met so far, since the fast parser pays for each word in each column.
         self.missing_words = {"", "NA"}
         self.runs: dict[str, Run] = {}  # what the file says of its runs outside the table
+        self.about: dict[str, str] = {}  # and of itself
         self._rows = rows
 
     def rows(self) -> Iterator[Row]:

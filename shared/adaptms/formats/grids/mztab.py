@@ -31,7 +31,7 @@ def protein_section(rows: Iterable[Row], options: ReadOptions) -> Grid:
     if not section:
         raise InputError("this mzTab has no protein section. Export it with protein quantities.")
     grid = Grid(options, section)
-    grid.runs = _assays(about)
+    grid.runs, grid.about = _assays(about), about
     return grid
 
 

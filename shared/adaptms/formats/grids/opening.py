@@ -1,11 +1,13 @@
 """Open a file by its content, and put its name on whatever goes wrong."""
 
+import gzip
 import hashlib
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from stat import S_ISREG
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
@@ -13,15 +15,10 @@ from adaptms.domain.errors import InputError
 from adaptms.formats import limits
 from adaptms.formats.grids import mztab
 from adaptms.formats.grids.grid import Grid
+from adaptms.formats.grids.signatures import refuse_foreign
 from adaptms.formats.grids.text import TextGrid
 from adaptms.formats.options import ReadOptions
 
-_UNREAD = {
-    b"\x1f\x8b": "a compressed file. Unpack it first.",
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as .xlsx, without a password.",
-    b"\x89HDF": "an HDF5 file. Export the protein table as text or Parquet.",
-    b"\x01\xa1F\0i\0": "a raw file. Search it first, and add the search engine's output.",
-}
 _NOT_TEXT = (
     "not text in {}. Save it as UTF-8, or name its encoding: --encoding cp1252 for a CSV "
     'from Excel, --encoding utf-16 for "Unicode text".'
@@ -29,16 +26,17 @@ _NOT_TEXT = (
 
 
 @contextmanager
-def opened(path: Path, name: str, options: ReadOptions) -> Iterator[Iterator[Grid]]:
+def opened(
+    path: Path, name: str, options: ReadOptions, max_bytes: int = limits.FILE_BYTES
+) -> Iterator[Iterator[Grid]]:
     """The grids of a file: one, or one for each worksheet."""
     try:
         before = path.stat()
         if not S_ISREG(before.st_mode):
             raise InputError("not a file.")
-        if not before.st_size:
-            raise InputError("the file is empty. Copy or export it again.")
-        limits.check(before.st_size, limits.FILE_BYTES, "bytes")
-        yield _grids(path, options)
+        limits.check(before.st_size, max_bytes, "bytes")
+        with _unpacked(path, max_bytes) as plain:
+            yield _grids(plain, options)
         after = path.stat()
         if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
             raise InputError("the file changed while it was read. Add it once it is complete.")
@@ -46,7 +44,7 @@ def opened(path: Path, name: str, options: ReadOptions) -> Iterator[Iterator[Gri
         raise type(error)(f"{name}: {error}") from error
     except UnicodeError as error:
         raise InputError(f"{name}: {_NOT_TEXT.format(options.encoding or 'UTF-8')}") from error
-    except (pa.ArrowException, zlib.error) as error:
+    except (pa.ArrowException, zlib.error, gzip.BadGzipFile, EOFError) as error:
         raise InputError(f"{name}: truncated or damaged ({error}). Copy it again.") from error
     except OSError as error:
         raise InputError(f"{name}: cannot be read ({error.strerror or error}).") from error
@@ -57,12 +55,31 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _grids(path: Path, options: ReadOptions) -> Iterator[Grid]:
+def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        start = file.read(8)
-    for magic, what in _UNREAD.items():
-        if start.startswith(magic):
-            raise InputError(what)
+        return file.read(512)
+
+
+@contextmanager
+def _unpacked(path: Path, max_bytes: int) -> Iterator[Path]:
+    """The file or, if it is gzipped, a private copy of its content: readers seek in it."""
+    if not _start(path).startswith(b"\x1f\x8b"):
+        yield path
+        return
+    limit = min(max_bytes, limits.unpacked_bytes(path.stat().st_size))
+    with TemporaryDirectory(prefix="adaptms-") as folder:
+        copy = Path(folder, "unpacked")
+        with gzip.open(path) as packed, copy.open("wb") as file:
+            while block := packed.read(2**20):
+                limits.check(file.tell() + len(block), limit, "bytes unpacked", "Unpack it first.")
+                file.write(block)
+        yield copy
+
+
+def _grids(path: Path, options: ReadOptions) -> Iterator[Grid]:
+    if not (start := _start(path)):
+        raise InputError("the file is empty. Copy or export it again.")
+    refuse_foreign(start)
     # These two readers are slow to import, and most files are text.
     if start.startswith(b"PAR1"):
         from adaptms.formats.grids.parquet import ParquetGrid
@@ -72,6 +89,8 @@ def _grids(path: Path, options: ReadOptions) -> Iterator[Grid]:
         from adaptms.formats.grids.workbook import worksheets
 
         yield from worksheets(path, options)
+    elif b"\0" in start and not options.encoding:
+        raise UnicodeError
     else:
         grid = TextGrid(path, options)
         if grid.head and "\ufffd" in "".join(map(str, grid.head[0][1])):

@@ -19,14 +19,16 @@ class ParquetGrid(Grid):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(options)
         self._path = path
-        self._about = pyarrow.parquet.read_metadata(path)
-        limits.check(self._about.num_columns, limits.COLUMNS, "columns")
-        groups = map(self._about.row_group, range(self._about.num_row_groups))
-        cells = self._about.num_rows * self._about.num_columns
+        self._layout = pyarrow.parquet.read_metadata(path)
+        stated = (self._layout.metadata or {}).items()
+        self.about = {k.decode(errors="replace"): v.decode(errors="replace") for k, v in stated}
+        limits.check(self._layout.num_columns, limits.COLUMNS, "columns")
+        groups = map(self._layout.row_group, range(self._layout.num_row_groups))
+        cells = self._layout.num_rows * self._layout.num_columns
         unpacked = max(cells, sum(group.total_byte_size for group in groups))
-        limit = max(limits.PACKED_BYTES, limits.PACKING * path.stat().st_size)
+        limit = limits.unpacked_bytes(path.stat().st_size)
         limits.check(unpacked, limit, "bytes unpacked", "Save it without compression.")
-        schema = self._about.schema.to_arrow_schema()
+        schema = self._layout.schema.to_arrow_schema()
         self._names = [field.name for field in schema if not pa.types.is_nested(field.type)]
         if len(set(self._names)) < len(self._names):
             raise InputError("two columns have the same name. Rename one.")
@@ -35,7 +37,7 @@ class ParquetGrid(Grid):
         # As dictionaries, a long text that is repeated is held once.
         with pyarrow.parquet.ParquetFile(
             self._path,
-            metadata=self._about,
+            metadata=self._layout,
             read_dictionary=names,
             buffer_size=65_536,
             pre_buffer=False,

@@ -16,6 +16,12 @@ from adaptms.formats.grids.grid import Cell, Grid
 from adaptms.formats.options import ReadOptions
 
 _ADVICE = "Save the table as tab-separated text."
+_PACKAGES = {
+    "word": "a Word document",
+    "ppt": "a PowerPoint file",
+    "mimetype": "an OpenDocument file",
+    "xl": "a binary workbook",
+}
 # Cells that hold something: formatting alone may reach the edge of a worksheet.
 _FILLED = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
 _SHARED = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d+)""")
@@ -59,7 +65,11 @@ def _refuse_bombs(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         if not any(member.filename.endswith("workbook.xml") for member in members):
-            raise InputError("an archive, not an .xlsx workbook. Unpack it, or save it as .xlsx.")
+            folders = {member.filename.partition("/")[0] for member in members}
+            what = next((_PACKAGES[name] for name in _PACKAGES if name in folders), "an archive")
+            raise InputError(
+                f"this is {what}, not an .xlsx workbook. Take the table out, or save it as .xlsx."
+            )
         unpacked = sum(member.file_size for member in members)
         limits.check(unpacked, limits.WORKBOOK_BYTES, "bytes in an unpacked workbook", _ADVICE)
         strings = [
