@@ -54,7 +54,7 @@ services:
 
   hub:
     <<: *adaptms
-    command: [serve, --host, 0.0.0.0, --port, "8000", --scorers, "0"]
+    command: [serve, --host, 0.0.0.0, --port, "8000", --scorers, "0", --allow-host, hub]
     ports: ["127.0.0.1:${ADAPTMS_PORT:-8000}:8000"]
     volumes: ["home:/data"]
     networks: [streams, default]

@@ -1,8 +1,8 @@
 """Send sample events to a hub through Redis, from a machine that has no store."""
 
 import time
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 
 import redis
 
@@ -22,16 +22,28 @@ def send(url: str, events: Iterable[SampleEvent]) -> None:
 
     After a ConnectionError, send them all again: the store ignores what it has.
     """
+    with _connected(url) as server:
+        for event in events:
+            if len(raw := format_event(event)) > MAX_EVENT_BYTES:
+                raise InputError(
+                    f'"{event.sample_id}" takes {len(raw):,} bytes as an event; the limit is '
+                    f"{MAX_EVENT_BYTES:,}. Add its file on the hub with `adaptms add`."
+                )
+            while not _offer(server, raw):
+                time.sleep(_WAIT_SECONDS)
+
+
+def report(url: str, watcher: str, raw: bytes) -> None:
+    """Leave a watcher's state for the hub, in place of any that it has not taken yet."""
+    with _connected(url) as server:
+        server.client.hset(keys.WATCHERS, watcher, raw)
+
+
+@contextmanager
+def _connected(url: str) -> Iterator[Server]:
     with closing(Server(url)) as server:
         try:
-            for event in events:
-                if len(raw := format_event(event)) > MAX_EVENT_BYTES:
-                    raise InputError(
-                        f'"{event.sample_id}" takes {len(raw):,} bytes as an event; the limit is '
-                        f"{MAX_EVENT_BYTES:,}. Add its file on the hub with `adaptms add`."
-                    )
-                while not _offer(server, raw):
-                    time.sleep(_WAIT_SECONDS)
+            yield server
         except redis.RedisError as error:
             raise ConnectionError(server.explain(error)) from None
 

@@ -8,22 +8,21 @@ import socket
 import threading
 from contextlib import suppress
 
-import orjson
 import redis
 from threadpoolctl import threadpool_limits
 
 from adaptms.domain.errors import NotFoundError
 from adaptms_services.messaging.streams import keys
-from adaptms_services.messaging.streams.codec import decode_batch, encode_scored
-from adaptms_services.messaging.streams.consumer import Consumer, consume
+from adaptms_services.messaging.streams.broker import Broker, Publisher, Subscriber
 from adaptms_services.messaging.streams.server import (
     RETRY_SECONDS,
     SILENCE_SECONDS,
     Outage,
     Server,
-    StreamEntry,
     settle,
 )
+from adaptms_services.messaging.streams.wire import Answer, Heartbeat, Job, build
+from adaptms_services.scoring.messages import Batch
 from adaptms_services.scoring.worker import Scorer, software
 
 log = logging.getLogger(__name__)
@@ -47,75 +46,78 @@ def run_worker(url: str) -> None:
 
 
 class Worker:
-    """Takes one batch at a time."""
+    """Takes one batch at a time, from a hub that runs the same code."""
 
     def __init__(self, url: str) -> None:
         host, pid = socket.gethostname(), os.getpid()
-        self.name = f"{host}-{pid}-{secrets.token_hex(2)}"
+        self.name = name = f"{host}-{pid}-{secrets.token_hex(2)}"
         self.scorer = Scorer(self._fetch)
-        self._server = Server(url)
-        self._about = {"name": self.name, "host": host, "pid": pid, "software": software()}
+        self._about = Heartbeat(name=name, host=host, pid=pid, software=software(), build=build())
         self._scored = 0
-        self._erasures: bytes | None = None
+        self._seen: list[bytes | None] = [None, None]  # the mark of erasures; the hub's build
+        self._server, self._stream = Server(url), keys.jobs(build())
+        self._broker = broker = Broker(self._server)
+        self._answers = Publisher(broker, keys.ANSWERS, Answer)
+        source = (self._stream, keys.WORKER_GROUP, name)
+        self._jobs = Subscriber(
+            broker, source, 1, lambda i, fields: (i, Job.decode(fields)), self._on_jobs
+        )
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop`, through any outage of Redis."""
-        server, outage, done = self._server, Outage(self._server), threading.Event()
+        server, done = self._server, threading.Event()
         server.await_start(stop)
         log.info("worker %s takes jobs from Redis at %s", self.name, server.address)
         # From a thread, so that a long refit is not taken for death.
         beating = threading.Thread(target=self._keep_beating, args=[done], daemon=True)
         beating.start()
-        while not stop.is_set():
-            try:
-                server.create_group(keys.JOBS, keys.WORKER_GROUP)
-                self._beat()
-                outage.end()
-                self._handle_pending()
-                consume(
-                    server, Consumer(keys.JOBS, keys.WORKER_GROUP, self.name, 1), self._handle, stop
-                )
-                self._handle_pending()
-            except (redis.RedisError, OSError) as error:
-                outage.note(error)
-                stop.wait(RETRY_SECONDS)
+        self._broker.run(self._work(stop))
         done.set()
         beating.join()
         with suppress(redis.RedisError):
             server.client.delete(keys.heartbeat(self.name))
         server.close()
 
-    def _handle_pending(self) -> None:
-        """Jobs that were delivered as a connection broke, or as the worker was told to stop."""
-        pending = self._server.client.xreadgroup(keys.WORKER_GROUP, self.name, {keys.JOBS: "0"})
-        for _, entries in pending:
-            self._handle(entries)
+    async def _work(self, stop: threading.Event) -> None:
+        outage = Outage(self._server)
+        while not stop.is_set():
+            try:
+                for stream in (keys.ROSTER, self._stream):
+                    self._server.create_group(stream, keys.WORKER_GROUP)
+                self._beat()
+                outage.end()
+                await self._jobs.run(stop)
+                await self._jobs.read()  # one delivered as the worker was told to stop
+            except (redis.RedisError, OSError) as error:
+                outage.note(error)
+                stop.wait(RETRY_SECONDS)
 
-    def _handle(self, entries: list[StreamEntry]) -> None:
+    async def _on_jobs(self, entries: list[tuple[bytes, Job | None]]) -> None:
+        """It may block: the event loop has nothing else to do."""
         for entry_id, job in entries:
-            done = settle(keys.JOBS, keys.WORKER_GROUP, [entry_id])
-            if job:  # otherwise the hub has taken it back
-                answer = ("XADD", keys.ANSWERS, "*", "batch", job[b"batch"], *self._answer(job))
+            done = settle(self._stream, keys.WORKER_GROUP, [entry_id])
+            if job:
+                unchanged = (keys.ERASURES, job.erasures.encode())
                 try:
-                    self._server.write(answer, *done, expecting=(keys.ERASURES, job[b"erasures"]))
+                    await self._answers.publish(self._answer(job.batch), *done, expecting=unchanged)
                     continue
                 except redis.ResponseError as error:
                     if "CHANGED" not in str(error):
                         raise
             self._server.write(*done)
 
-    def _answer(self, job: dict[bytes, bytes]) -> tuple[str, bytes | str]:
+    def _answer(self, batch: Batch) -> Answer:
         try:
-            scored = self.scorer.run(decode_batch(job[b"requests"]))
-            self._scored += len(scored.outcomes)
-            return "scored", encode_scored(scored)
-        except NotFoundError as error:
-            return "missing", str(error)
+            scored = self.scorer.run(batch)
+        except NotFoundError:
+            return Answer(batch_id=batch.id)
         except redis.RedisError:
             raise
         except Exception as error:
             log.exception("a batch failed")
-            return "failed", f"{type(error).__name__}: {error}"
+            return Answer(batch_id=batch.id, failure=f"{type(error).__name__}: {error}")
+        self._scored += len(scored.outcomes)
+        return Answer(batch_id=batch.id, scored=scored)
 
     def _fetch(self, bundle_id: str) -> bytes:
         bundle: bytes | None = self._server.client.hget(keys.BUNDLES, bundle_id)
@@ -129,12 +131,14 @@ class Worker:
                 self._beat()
 
     def _beat(self) -> None:
-        about = orjson.dumps(self._about | {"scored": self._scored})
-        [erasures] = self._server.write(
+        about = self._about.model_copy(update={"scored": self._scored}).model_dump_json()
+        erasures, hub = seen = self._server.write(
             ("SET", keys.heartbeat(self.name), about, "EX", SILENCE_SECONDS),
-            ("XGROUP", "CREATECONSUMER", keys.JOBS, keys.WORKER_GROUP, self.name),
-            ("MGET", keys.ERASURES),
+            ("XGROUP", "CREATECONSUMER", keys.ROSTER, keys.WORKER_GROUP, self.name),
+            ("MGET", keys.ERASURES, keys.BUILD),
         )
-        if erasures != self._erasures:
-            self._erasures = erasures
+        if erasures != self._seen[0]:
             self.scorer.forget()
+        if hub not in (None, self._seen[1], build().encode()):
+            log.warning("the hub runs another version, and gives no work: install the same here")
+        self._seen = seen

@@ -7,7 +7,7 @@ from adaptms.domain.sample import SampleEvent
 from adaptms_services.ingest.events import MAX_EVENT_BYTES
 from adaptms_services.messaging import redis_sender
 from adaptms_services.messaging.redis_hub import RedisLink
-from adaptms_services.messaging.streams import dead_letters, intake
+from adaptms_services.messaging.streams import bounded, dead_letters, intake
 from adaptms_services.messaging.streams.server import Server
 from tests.integration.hub.steps import described, label
 from tests.integration.messaging.wiring import drained, event_of, label_of
@@ -190,3 +190,24 @@ def test_an_unreadable_url_is_refused_without_showing_it(url):
     with pytest.raises(InputError, match="percent-encoded") as raised:
         Server(url)
     assert "sec" not in str(raised.value) and raised.value.__context__ is None
+
+
+def test_a_watchers_latest_report_reaches_the_hub_once(server, hub):
+    reports = []
+    for raw in (b"earlier", b"latest"):
+        redis_sender.report(server.url, "instrument-1", raw)
+    with RedisLink(hub, server.url, reports.append):
+        until(lambda: reports)
+    assert reports == [b"latest"] and not server.client.exists("adaptms:watchers")
+
+
+def test_a_batch_too_large_for_one_read_is_taken_singly_and_in_order(server, hub, monkeypatch):
+    monkeypatch.setattr(bounded, "MAX_REPLY_BYTES", 100_000)
+    singly, peek = [], intake.Intake._peek
+    monkeypatch.setattr(intake.Intake, "_peek", lambda *a: singly.append(a) or peek(*a))
+    names = [f"S-{i}" for i in range(8)]
+    server.send([label_of(name, age=1) + b" " * 50_000 for name in names])
+    with RedisLink(hub, server.url) as link:
+        drained(server)
+        assert link.status()["problem"] is None
+    assert list(hub.store.state.metadata) == names and len(singly) == len(names)

@@ -6,9 +6,9 @@ import pytest
 from adaptms.audit.backup import backup, restore
 from adaptms.domain.errors import InputError, StoreBusyError
 from adaptms_services.hub import Hub
-from adaptms_services.messaging import asyncapi, redis_hub
+from adaptms_services.messaging import asyncapi
 from adaptms_services.messaging.redis_hub import RedisLink
-from adaptms_services.messaging.streams import feeds, publisher
+from adaptms_services.messaging.streams import feeds, lease, outbox
 from adaptms_services.scheduler.withdrawal import withdraw
 from tests.integration.hub.steps import add
 from tests.integration.messaging.wiring import (
@@ -31,7 +31,7 @@ def ids_on(server):
 def test_results_are_published_once_under_their_ledger_numbers(
     server, hub, lab, reference, monkeypatch
 ):
-    monkeypatch.setattr(publisher, "_MAX_HELD", 3)  # as if Redis were slow
+    monkeypatch.setattr(outbox, "_MAX_HELD", 3)  # as if Redis were slow
     for _ in range(2):
         with RedisLink(hub, server.url), working(server.url):
             server.send(map(event_of, lab.draw(4)))
@@ -92,11 +92,11 @@ def test_a_restored_store_goes_on_under_the_next_epoch(
 
 
 def test_another_store_and_a_running_copy_are_refused(server, hub, tmp_path, lab, monkeypatch):
-    monkeypatch.setattr(redis_hub, "SILENCE_SECONDS", -1)
     add(hub, lab.draw(1))
     backup(hub.store, tmp_path / "backup")
     restore(tmp_path / "backup", tmp_path / "copy")
     with RedisLink(hub, server.url), Hub(tmp_path / "copy") as copy, Hub(tmp_path / "b") as other:
+        monkeypatch.setattr(lease, "SILENCE_SECONDS", 1)
         with pytest.raises(StoreBusyError, match="Stop that hub"), RedisLink(copy, server.url):
             pass
         with pytest.raises(InputError, match="another database"), RedisLink(other, server.url):

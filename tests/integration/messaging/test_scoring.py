@@ -9,14 +9,14 @@ from adaptms.domain.sample import Measurement, Sample
 from adaptms_services.messaging import redis_worker
 from adaptms_services.messaging.redis_hub import RedisLink
 from adaptms_services.messaging.redis_worker import Worker
-from adaptms_services.messaging.streams.codec import decode_batch, encode_batch
+from adaptms_services.messaging.streams.wire import Job, build
 from adaptms_services.scoring.dispatcher import MAX_TRIES
 from adaptms_services.scoring.messages import Batch, Request
 from tests.integration.hub.steps import DISEASE, add, changed, define
 from tests.integration.messaging.wiring import event_of, published, recorded, working
 from tests.processes import until
 
-JOBS = "adaptms:jobs"
+ROSTER, JOBS = "adaptms:jobs", f"adaptms:jobs:{build()}"
 
 _values = st.dictionaries(st.text(min_size=1), st.floats(1e-300, 1e300), max_size=8)
 
@@ -34,15 +34,15 @@ def test_a_batch_survives_the_codec_with_each_measurement_once(runs, text):
         sample = vars(request.sample) | {"measurement": request.sample.measurement.hash}
         return sample, request.sample.measurement.quantity, request.model_id, request.calibration_id
 
-    back = decode_batch(encode_batch(Batch("id", requests))).requests
+    back = Job.decode({b"__data__": Job(Batch("id", requests), "").encode()}).batch.requests
     assert list(map(plain, back)) == list(map(plain, requests))
     assert len({id(request.sample.measurement) for request in back}) == len(runs)
 
 
 def haunt(server, name):
     """A worker that lives until its heartbeat is deleted, and never answers."""
-    server.client.set(f"adaptms:worker:{name}", orjson.dumps({"name": name}))
-    server.client.xgroup_createconsumer(JOBS, "workers", name)
+    server.client.set(f"adaptms:worker:{name}", orjson.dumps({"name": name, "build": build()}))
+    server.client.xgroup_createconsumer(ROSTER, "workers", name)
 
 
 def test_a_dead_workers_batch_goes_to_another(server, hub, reference):
@@ -56,7 +56,7 @@ def test_a_dead_workers_batch_goes_to_another(server, hub, reference):
                 sample.id for sample in reference
             )
             assert [w["name"] for w in link.status()["workers"]] == [worker.name]
-        until(lambda: not server.client.xinfo_consumers(JOBS, "workers"))
+        until(lambda: not any(server.client.xinfo_consumers(s, "workers") for s in (JOBS, ROSTER)))
         until(lambda: not server.client.xlen(JOBS) and not server.client.xlen("adaptms:answers"))
 
 

@@ -11,6 +11,7 @@ from adaptms.domain.types import Json
 from adaptms.store.store import Store
 from adaptms_services.messaging.streams import keys
 from adaptms_services.messaging.streams.server import Server
+from adaptms_services.messaging.streams.wire import build
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +69,7 @@ def clear_erased(server: Server, store: Store) -> None:
     # Workers drop their caches when the mark changes, and cannot answer a job sent before.
     server.write(
         ("DEL", keys.BUNDLES),
-        ("XTRIM", keys.JOBS, "MAXLEN", 0),
+        ("XTRIM", keys.jobs(build()), "MAXLEN", 0),
         ("XTRIM", keys.ANSWERS, "MAXLEN", 0),
         ("SET", keys.ERASURES, mark),
         ("INCR", keys.REWRITE),

@@ -1,5 +1,6 @@
 """From the samples stream into the store: in order, and acknowledged only once on disk."""
 
+import asyncio
 import logging
 import threading
 import zlib
@@ -15,16 +16,15 @@ from adaptms.store.store import Store
 from adaptms_services.ingest.events import MAX_EVENT_BYTES, parse_event
 from adaptms_services.ingest.worker import ingest, refuse
 from adaptms_services.messaging.streams import dead_letters, keys
-from adaptms_services.messaging.streams.consumer import Consumer, TooMuchError, consume
-from adaptms_services.messaging.streams.server import Command, Server, StreamEntry, settle
+from adaptms_services.messaging.streams.broker import Broker, Subscriber
+from adaptms_services.messaging.streams.server import Command, Fields, settle
 
 log = logging.getLogger(__name__)
 
 ACTOR = "redis"
 MAX_TRIES = 5  # of one event on its own, each ending in an exception or in the hub's death
 
-# Enough to pay for a commit. A batch of more bytes is read again, entry by entry.
-_CONSUMER = Consumer(keys.SAMPLES, keys.HUB_GROUP, keys.HUB_GROUP, 64, max_bytes=32 * 2**20)
+_BATCH = 64  # entries: enough to pay for a commit
 _PAUSE_SECONDS = 1.0  # before trying again, when the store cannot be written
 
 # An entry's `json` field and its length. What is too long to store never leaves Redis.
@@ -49,6 +49,11 @@ class _Item:
     event: SampleEvent | None = None
     refusal: str | None = None
 
+    @classmethod
+    def decode(cls, entry_id: bytes, fields: Fields) -> "_Item":
+        """The event is read later, off the event loop."""
+        return cls(entry_id, raw := fields.get(keys.FIELD), len(raw or b""))
+
     @property
     def place(self) -> str:
         """As the ledger notes it. The checksum is for an emptied Redis, which may reuse an id."""
@@ -56,30 +61,31 @@ class _Item:
 
 
 class Intake:
-    """One connection's worth of reading."""
+    """The subscriber of the samples stream."""
 
-    def __init__(self, server: Server, store: Store, stop: threading.Event) -> None:
+    def __init__(self, broker: Broker, store: Store, stop: threading.Event) -> None:
         self.problem: str | None = None  # why samples are not being stored
-        self._server, self._store, self._stop = server, store, stop
+        self._server, self._store, self._stop = broker.server, store, stop
+        source = (keys.SAMPLES, keys.HUB_GROUP, keys.HUB_GROUP)
+        self._samples = Subscriber(broker, source, _BATCH, _Item.decode, self._on_samples)
 
-    def run(self) -> None:
+    async def run(self) -> None:
         """Until `stop`, or until Redis fails."""
-        while not self._stop.is_set():
-            self._replay()
-            with suppress(TooMuchError):
-                consume(self._server, _CONSUMER, self._handle, self._stop)
+        await self._samples.run(self._stop, lambda: asyncio.to_thread(self._replay))
 
-    def _handle(self, entries: list[StreamEntry]) -> None:
-        raws = [(entry_id, fields.get(keys.FIELD)) for entry_id, fields in entries]
+    async def _on_samples(self, items: list[_Item]) -> None:
+        await asyncio.to_thread(self._take_in_order, items)
+
+    def _take_in_order(self, items: list[_Item]) -> None:
         try:
-            pending = self._take([_Item(entry_id, raw, len(raw or b"")) for entry_id, raw in raws])
+            # More are pending if a delivery was lost on its way, and those come first.
+            if self._server.client.xpending(keys.SAMPLES, keys.HUB_GROUP)["pending"] == len(items):
+                return self._take(items)
         except redis.RedisError:
             raise
         except Exception as error:
             log.error("a batch of events was not stored: %s", error)
-            pending = True
-        if pending:
-            self._replay()
+        return self._replay()
 
     def _replay(self) -> None:
         """Take what was delivered and not acknowledged one by one, so that a culprit stands out."""
@@ -124,8 +130,8 @@ class Intake:
         found = self._server.client.eval(_PEEK, 1, *arguments)
         return _Item(entry_id, *found) if found else None
 
-    def _take(self, items: list[_Item], *, seen: bool = False) -> bool:
-        """Store or refuse each item, then acknowledge. Says whether others are left pending.
+    def _take(self, items: list[_Item], *, seen: bool = False) -> None:
+        """Store or refuse each item, then acknowledge.
 
         `seen` items lie before the last one stored: a second time would undo later corrections.
         """
@@ -138,15 +144,10 @@ class Intake:
         for (item, _), receipt in zip(due, receipts, strict=True):
             item.refusal = receipt.error
         letters = [command for item in items if item.refusal for command in self._refuse(item)]
-        pending, *_ = self._server.write(
-            *letters,
-            *settle(keys.SAMPLES, keys.HUB_GROUP, [item.id for item in items]),
-            ("DEL", keys.TRIES),
-            ("XPENDING", keys.SAMPLES, keys.HUB_GROUP),
-        )
+        done = settle(keys.SAMPLES, keys.HUB_GROUP, [item.id for item in items])
+        self._server.write(*letters, *done, ("DEL", keys.TRIES))
         if letters:
             dead_letters.trim(self._server)
-        return bool(pending)
 
     def _was_taken(self, event: SampleEvent) -> bool:
         """False for a seen event that was refused, and so still needs its dead letter."""

@@ -19,7 +19,7 @@ from adaptms_services.messaging.streams import keys
 log = logging.getLogger(__name__)
 
 Command = tuple[str | bytes | int, ...]
-StreamEntry = tuple[bytes, dict[bytes, bytes]]
+Fields = dict[bytes, bytes]
 
 TIMEOUT_SECONDS = 15  # without a reply, before a connection is given up
 RETRY_SECONDS = 0.25
@@ -59,10 +59,8 @@ class Server:
         self.client.connection_pool.disconnect()
 
     def write(self, *commands: Command, expecting: tuple[str, bytes] | None = None) -> Any:
-        """Run commands as one step, if a key has the value expected. Gives the last reply."""
-        guard = (0, b"") if expecting is None else (1, *expecting)
-        flat = [part for command in commands for part in (len(command), *command)]
-        return self.client.eval(_WRITE, *guard, *flat)
+        """Run commands as one `step`."""
+        return self.client.execute_command(*step(*commands, expecting=expecting))
 
     def walk(
         self, stream: str, page: int = 256, newest: str = "+", oldest: str = "-"
@@ -88,7 +86,7 @@ class Server:
         deadline = time.monotonic() + _START_SECONDS
         while not stop.is_set():
             try:
-                version = str(self.client.info("server")["redis_version"])
+                hello = self.client.execute_command("HELLO")  # unlike INFO, it cannot be barred
             except (redis.RedisError, OSError) as error:
                 passing = isinstance(error, redis.ConnectionError | redis.TimeoutError)
                 final = isinstance(error, redis.AuthenticationError) or "CERTIFICATE" in str(error)
@@ -96,9 +94,21 @@ class Server:
                     raise InputError(self.explain(error)) from None
                 stop.wait(RETRY_SECONDS)
             else:
+                version = hello[hello.index(b"version") + 1].decode()
                 if int(version.split(".")[0]) < 7:
                     raise InputError(f"Redis at {self.address} is {version}; 7.0 is needed")
                 return
+
+    def durability_warning(self) -> str | None:
+        """How this Redis could lose a sample that it has acknowledged, if it could."""
+        wanted = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+        try:
+            found, risk = self.client.config_get(*wanted), "can"
+        except redis.ResponseError:
+            found, risk = {}, "bars CONFIG GET, so it cannot be checked that it will not"
+        lacking = ", ".join(f"{k} {v}" for k, v in wanted.items() if found.get(k) != v)
+        warning = f"Redis at {self.address} {risk} lose samples that the hub has not yet read."
+        return f"{warning} It needs: {lacking}." if lacking else None
 
     def explain(self, error: BaseException) -> str:
         """A failure, with the address and without the password."""
@@ -135,6 +145,12 @@ class Outage:
         if self._announced:
             log.info("Redis at %s is back", self._server.address)
         self.problem, self._announced = None, False
+
+
+def step(*commands: Command, expecting: tuple[str, bytes] | None = None) -> Command:
+    """One command that runs them all, if a key has the value expected, and gives the last reply."""
+    guard = (0, b"") if expecting is None else (1, *expecting)
+    return ("EVAL", _WRITE, *guard, *(part for c in commands for part in (len(c), *c)))
 
 
 def settle(stream: str, group: str, ids: Sequence[bytes]) -> list[Command]:

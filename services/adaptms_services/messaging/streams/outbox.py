@@ -12,7 +12,7 @@ _PAGE = 256  # entries per write
 _MAX_HELD = 4096  # entries kept in memory for a slow Redis; past it, they are read back from disk
 
 
-class Publisher:
+class Outbox:
     """One connection's worth of publishing. `notice` must be listening before `run` starts."""
 
     def __init__(self, server: Server, store: Store) -> None:
