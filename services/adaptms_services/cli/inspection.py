@@ -2,12 +2,15 @@
 
 from pathlib import Path
 from statistics import median
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from adaptms.domain.errors import InputError
 from adaptms_services.cli.options import AsJson, Sheet, expands, option, read_options
-from adaptms_services.cli.output import emit, fields, say, table
+from adaptms_services.cli.output import emit, fields, say, table, warn
 from adaptms_services.cli.samples import Paths, fail_on, gather, print_unmatched
+
+if TYPE_CHECKING:
+    from adaptms.formats.receipts import Reading
 
 
 @expands(options=read_options)
@@ -29,56 +32,48 @@ def inspect(
     sources = [path for path in (*files, sheet) if path and path.exists()]
     if export and export.exists() and any(map(export.samefile, sources)):
         raise InputError(f"{export} is being read: export to another file")
-    for file in files:
-        try:
-            report = {"file": str(file), **_read(file, sheet, export, options)}
-        except InputError as error:
-            errors.append(str(error))
+    if export and files:
+        _export(files[0], export, options)
+    reading = _read(files, sheet, options)
+    given = reading.files[-1].report if sheet else None
+    for file in reading.files[:-1] if sheet and len(reading.files) > 1 else reading.files:
+        if export and file.awaits_sheet:  # an export needs no ratios
+            warn(f"Exported, but it cannot be stored: {file.error}")
+        elif file.error:
+            errors.append(file.error)
+        if not file.report:
             continue
+        report = {"file": file.name, **file.report.model_dump()}
+        if given:
+            report["sheet"] = given.model_dump()
         if as_json:
-            emit([report])
+            emit([report | {"unmatched": [entry.model_dump() for entry in reading.unmatched]}])
         else:
             _show(report)
+    if not as_json:
+        print_unmatched([entry.model_dump() for entry in reading.unmatched])
     fail_on(errors)
 
 
-def _read(
-    file: Path, sheet: Path | None, export: Path | None, given: dict[str, Any]
-) -> dict[str, Any]:
-    from adaptms.formats.delivery import Upload, read_delivery
+def _export(file: Path, target: Path, given: dict[str, Any]) -> None:
     from adaptms.formats.export import export_table
     from adaptms.formats.options import ReadOptions
-    from adaptms.formats.plans import IsSheetError
     from adaptms.formats.tables import read_table
 
-    options, report = ReadOptions(**given), {}
-    # These say which runs are samples, and under which ids they would be stored.
-    placed = sheet or options.reference_channels or options.source
-    if export or not placed:
-        try:
-            found = read_table(file, options)
-        except IsSheetError:
-            if export:
-                raise
-            sheets = read_delivery([], Upload(file, str(file)), options).reading
-            return dict(sheets.model_dump()["files"][0]["report"])
-        if export:
-            export_table(found, export)
-        report = found.describe()
-    if placed:
-        labels = Upload(sheet, str(sheet)) if sheet else None
-        delivery = read_delivery([Upload(file, str(file))], labels, options)
-        if error := delivery.parts[0].read.error:
-            raise InputError(error)
-        read = delivery.reading.model_dump(mode="json")
-        report = read["files"][0]["report"]
-        if sheet:
-            report = report | {"sheet": read["files"][-1]["report"], "unmatched": read["unmatched"]}
-    return report
+    export_table(read_table(file, ReadOptions(**given)), target)
+
+
+def _read(files: list[Path], sheet: Path | None, given: dict[str, Any]) -> "Reading":
+    from adaptms.formats.delivery import Upload, read_delivery
+    from adaptms.formats.options import ReadOptions
+
+    uploads = [Upload(file, str(file)) for file in files]
+    labels = Upload(sheet, str(sheet)) if sheet else None
+    return read_delivery(uploads, labels, ReadOptions(**given)).reading
 
 
 def _show(report: dict[str, Any]) -> None:
-    depth, unmatched = report.pop("depth", {}), report.pop("unmatched", [])
+    depth = report.pop("depth", {})
     if depth:
         low, high = min(depth.values()), max(depth.values())
         report["samples"] = len(depth)
@@ -88,4 +83,3 @@ def _show(report: dict[str, Any]) -> None:
     if depth:
         table({"sample": sample, "depth": count} for sample, count in depth.items())
         say()
-    print_unmatched(unmatched)

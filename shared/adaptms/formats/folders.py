@@ -2,19 +2,26 @@
 
 import os
 import re
+from dataclasses import dataclass, field
 from pathlib import Path
 
-_TABLE = re.compile(r".*\.(tsv|csv|txt|tab|parquet|xlsx|xlsm|xls|mztab|sdrf)")
+OPTIONS_FILE = "adaptms.toml"
+
+_TABLE = re.compile(r".*\.(tsv|csv|txt|tab|parquet|xlsx|xlsm|xls|mztab|sdrf|adat)")
+# What a lab may take for a result that will be read.
+_UNREAD = re.compile(r".*\.(zip|7z|rar|tar|tgz|bz2|xz|zst|ods|xlsb|numbers|h5ad|feather|rds|rdata)")
+_PACKED_RUN = re.compile(r".*\.(d|raw|wiff|mzml)\.\w+")
+_HIDDEN = re.compile(r"[.~].*|.*[._-](te?mp|part|partial)\.\w+")
 _SKIPPED_FOLDER = re.compile(r"[.~$].*|__macosx|(?!out_).*\.(d|raw)|te?mp|\w*[._]te?mp")
 # Intermediates, but only inside an engine's output: a lab may call a folder "transfer" too.
 _ENGINE_FOLDERS = {"library", "transfer", "quant", "figures"}
+_ALONE = "named like a log or a side table, and no table of proteins is beside it"
 _ALPHADIA_FILE = re.compile(
     r"(frozen_)?config\.yaml|pg\.matrix\..*|stat\.tsv|precursors\..*|log\.txt"
 )
 _SIDE_FILE = re.compile(
     "|".join(
         (
-            r"[.~].*|.*[._-](te?mp|part|partial)\.\w+",
             r"(.*[._-])?(log|readme|licen[cs]e)([._-].*)?\.txt",
             # DIA-NN
             r".*(pr_matrix|gg_matrix|unique_genes_matrix|first-pass|\.stats|\.manifest|\.auto\.).*",
@@ -52,12 +59,31 @@ _BETTER = [
 ]
 
 
+@dataclass
+class Scan:
+    """A folder tree's files to read, and what is not read though a person might expect it."""
+
+    files: list[Path] = field(default_factory=list)
+    passed_over: dict[Path, str] = field(default_factory=dict)  # with the reason
+
+
 def find_files(folder: Path) -> list[Path]:
-    """The measurements and sample sheets under a folder, in a fixed order."""
-    found = []
+    """The measurements, sample sheets and option files under a folder, in a fixed order."""
+    return scan(folder).files
+
+
+def scan(folder: Path) -> Scan:
+    """Look through a folder tree."""
+    found = Scan()
+
+    def unlisted(error: OSError) -> None:
+        found.passed_over[Path(error.filename)] = f"the folder cannot be read: {error.strerror}"
+
     covered: set[str] = set()  # FragPipe's folders for single experiments
-    for root, folders, files in os.walk(folder):
-        names = {name.lower(): name for name in files}
+    for root, folders, files in os.walk(folder, onerror=unlisted):
+        # Of a table and its gzipped copy, the table is read.
+        names = {name.lower().removesuffix(".gz"): name for name in sorted(files, key=len)[::-1]}
+        names = {name: file for name, file in names.items() if not _HIDDEN.fullmatch(name)}
         is_output = any(map(_ALPHADIA_FILE.fullmatch, names)) or any(
             part.startswith("out_") or part.lower() == "alphadia" for part in Path(root).parts[-2:]
         )
@@ -73,13 +99,22 @@ def find_files(folder: Path) -> list[Path]:
             covered |= {root, *(str(Path(root, name)) for name in folders)}
         if root in covered:
             names.pop("protein.tsv", None)
-        found += [Path(root, names[name]) for name in names if _is_wanted(name, names)]
-    return sorted(found)
+        wanted = [Path(root, names[name]) for name in names if _is_wanted(name, names)]
+        found.files += wanted + [Path(root, names[name]) for name in names if name == OPTIONS_FILE]
+        for name, file in names.items():
+            if _UNREAD.fullmatch(name) and not _PACKED_RUN.fullmatch(name):
+                found.passed_over[Path(root, file)] = "no type that is read: unpack or export it"
+            elif _TABLE.fullmatch(name) and not wanted and root not in covered:
+                found.passed_over[Path(root, file)] = _ALONE
+        for link in filter(Path.is_symlink, (Path(root, name) for name in folders)):
+            found.passed_over[link] = "a link to a folder, which is not followed"
+    found.files.sort()
+    return found
 
 
 def better_than(name: str) -> set[str]:
     """The names, in lower case, of the same search's tables that are read in place of this one."""
-    lower = name.lower()
+    lower = name.lower().removesuffix(".gz")
     return {
         found.expand(better) for pattern, better in _BETTER if (found := pattern.fullmatch(lower))
     }

@@ -1,7 +1,7 @@
 """Which sample a run or a sheet row is: the same id for one person, never the same for two."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PureWindowsPath
@@ -10,38 +10,10 @@ from adaptms.domain.errors import InputError
 from adaptms.domain.names import qualify
 from adaptms.domain.types import Metadata
 from adaptms.formats import tmt
+from adaptms.formats.late_rows import READ_FROM, SHEET_NAME, Stored
 from adaptms.formats.runs import Run, may_recur, origin, run_name, through_r
+from adaptms.formats.sheet_rows import Key, SheetRow, is_name, slot
 from adaptms.formats.tables import Table
-
-# Kept in metadata once a run has taken a sheet's name or channel, so that no other run can.
-READ_FROM = "read_from"
-# Kept in metadata when a sheet names a run that is already stored under its generic id.
-SHEET_NAME = "sample_name"
-
-Key = tuple[str, ...]
-
-
-@dataclass(eq=False)
-class SheetRow:
-    name: str  # empty where the row has only a plex and a channel
-    about: dict[str, str]
-    sheet: str
-    written: str = ""  # the name as the sheet has it
-    problem: str | None = None  # why it cannot be stored
-
-    @property
-    def label(self) -> str:
-        return self.name or qualify(self.about.get("channel", ""), self.about.get("plex", ""))
-
-    @property
-    def is_generic(self) -> bool:
-        return not _is_name(self.name)
-
-    @property
-    def slot(self) -> Key | None:
-        if "channel" in self.about:
-            return _slot(self.about.get("plex", ""), self.about["channel"])
-        return _slot(*parts) if (parts := tmt.split_channel(self.name)) else None
 
 
 @dataclass(frozen=True)
@@ -51,14 +23,6 @@ class Placed:
     sample_id: str
     about: dict[str, str] = field(default_factory=dict)
     row: SheetRow | None = None
-
-
-def _slot(plex: str, channel: str) -> Key:
-    return "channel", tmt.plex_key(plex), tmt.channel_key(channel)
-
-
-def _is_name(text: str) -> bool:
-    return bool(text) and not may_recur(text)
 
 
 @dataclass(frozen=True)
@@ -74,7 +38,12 @@ class _File:
 
     def slots(self, run: Run) -> list[Key]:
         channels = [channel for channel in (run.channel, run.number) if channel]
-        return [_slot(plex, c) for plex in (run.plex, *self.plex_names) for c in channels]
+        plexes = run.plex, self.plex_of(run), *self.plex_names
+        return [slot(plex, channel) for plex in plexes for channel in channels]
+
+    def plex_of(self, run: Run) -> str:
+        """Every search has its "F1"."""
+        return run.plex if is_name(run.plex) else qualify(run.plex or "F1", self.source)
 
 
 class Identities:
@@ -87,7 +56,7 @@ class Identities:
         known: Mapping[str, Metadata],
         source: str | None,
     ) -> None:
-        self._known, self._source = known, source
+        self._known, self._source, self._stored = known, source, Stored(known, source)
         self._rows: defaultdict[Key, list[SheetRow]] = defaultdict(list)
         for row in rows:
             for key in filter(None, [("name", row.name), row.slot]):
@@ -96,25 +65,8 @@ class Identities:
         distinct = {table.sha256: table for table in tables}.values()
         self._uses = Counter(run.name for table in distinct for run in table.runs)
         self._delivered_alone = len(distinct) == 1
-        self._plexes = {slot[1] for row in rows if (slot := row.slot)}
+        self._plexes = {row.slot[1] for row in rows if row.slot}
         self._claimed: dict[str, str] = {}
-
-    @cached_property
-    def _stored(self) -> defaultdict[Key, list[str]]:
-        """One pass over the store, made only for TMT channels and for rows that it lacks."""
-        index: defaultdict[Key, list[str]] = defaultdict(list)
-        for sample_id, about in self._known.items():
-            if ":" in sample_id:
-                source, _, name = sample_id.rpartition(":")
-                index["name", name].append(sample_id)
-                index["file", source.partition("@")[0]].append(sample_id)
-            if SHEET_NAME in about:
-                index["name", about[SHEET_NAME]].append(sample_id)
-            if READ_FROM in about:
-                index[READ_FROM, about[READ_FROM]].append(sample_id)
-            if "channel" in about:
-                index[_slot(about.get("plex", ""), about["channel"])].append(sample_id)
-        return index
 
     @cached_property
     def _respelt(self) -> dict[str, list[SheetRow]]:
@@ -155,7 +107,7 @@ class Identities:
         # One plex in the file and one in the sheet are the same, unless each has its own name.
         return [
             origin(file_name),
-            *(p for p in self._plexes if sole and not (p and _is_name(plex))),
+            *(p for p in self._plexes if sole and not (p and is_name(plex))),
         ]
 
     def _named(self, run: Run, file: _File) -> Placed:
@@ -187,11 +139,12 @@ class Identities:
     def _waiting(self, run: Run, file: _File) -> str | None:
         """The sample that an earlier sheet made for this run, unless another run has taken it."""
         own_id = file.id_of(run)
-        if run.channel and (again := self._stored.get((READ_FROM, own_id))):
+        if run.channel and (again := self._stored.index.get((READ_FROM, own_id))):
             return again[0]
-        found = {name for name in file.run_names if name in self._known and _is_name(name)}
-        for slot in file.slots(run):
-            found.update(self._stored.get(slot, ()) if _is_name(slot[1].replace(" ", "")) else ())
+        found = {name for name in file.run_names if name in self._known and is_name(name)}
+        for key in file.slots(run):
+            if is_name(key[1].replace(" ", "")):
+                found.update(self._stored.index.get(key, ()))
         free = [name for name in found if self._known[name].get(READ_FROM, own_id) == own_id]
         return free[0] if len(free) == 1 else None
 
@@ -222,10 +175,11 @@ class Identities:
 
     def _placed(self, sample_id: str, run: Run, row: SheetRow | None, file: _File) -> Placed:
         stored, said = self._known.get(sample_id, {}), row.about if row else {}
-        stated = {"is_reference": "true"} if run.is_reference else {}
-        if run.channel:  # every search has its "F1"
-            plex = run.plex if _is_name(run.plex) else qualify(run.plex or "F1", file.source)
-            stated |= {"plex": plex, "channel": run.channel}
+        stated = dict(run.about) | ({"is_reference": "true"} if run.is_reference else {})
+        if run.channel:
+            stated |= {"plex": file.plex_of(run), "channel": run.channel}
+            if said.get("plex") == run.plex and not is_name(run.plex):
+                said = said | {"plex": stated["plex"]}
         if run.channel or "channel" in said or "channel" in stored:
             stated[READ_FROM] = file.id_of(run)
         new = {title: value for title, value in stated.items() if title not in stored}
@@ -233,44 +187,5 @@ class Identities:
 
     def late(self, row: SheetRow, with_files: bool) -> Placed | None:
         """The sample of a row that no run of this delivery has. None if it cannot be told."""
-        numbered = row.name.isdigit() and "plex" not in row.about
-        if row.name in self._known and (numbered or not row.is_generic):
-            return Placed(row.name, row.about)
-        if row.problem:
-            return None
-        if self._source and row.name and row.is_generic:
-            return Placed(qualify(row.name, self._source), row.about)
-        # A generic row that came with files is about those files, and not about an earlier one.
-        found = [] if with_files and row.is_generic else list(dict.fromkeys(self._measured(row)))
-        if len(found) == 1:
-            renamed = not row.is_generic and not found[0].endswith(f":{row.name}")
-            return Placed(found[0], row.about | ({SHEET_NAME: row.name} if renamed else {}))
-        if len(found) > 1:
-            row.problem = (
-                f"{len(found)} stored samples could be meant, such as {found[0]} and {found[1]}: "
-                "write the whole id, or give --source"
-            )
-            return None
-        if not row.is_generic:
-            return Placed(row.name, row.about)
-        if not row.name and _is_name(row.about.get("plex", "")) and not with_files:
-            return Placed(row.label, row.about)
-        row.problem = "a generic name with no run: add the sheet with its file, or give --source"
-        return None
-
-    def _measured(self, row: SheetRow) -> Iterator[str]:
-        """Stored samples that the row may mean, by the first key that finds any."""
-        keys = [("name", row.name), row.slot if "channel" in row.about else None]
-        if not row.is_generic:
-            keys += [("file", row.name), row.slot]
-        for key in filter(None, keys):
-            found = self._stored.get(key, [])
-            if self._source:
-                found = [i for i in found if i.startswith(f"{self._source}:")]
-            if key[0] != "name" and not row.is_generic:  # never rename a sample that has a name
-                found = [i for i in found if ":" in i and SHEET_NAME not in self._known[i]]
-            if "file" in row.about and row.is_generic:
-                found = [i for i in found if i.startswith(f"{origin(row.about['file'])}@")]
-            if found and not (key[0] == "file" and len(found) > 1):
-                yield from found
-                return
+        found = self._stored.place(row, with_files)
+        return Placed(*found, row) if found else None

@@ -9,6 +9,7 @@ VALUES = 100_000_000  # 10,000 samples x 10,000 proteins: 800 MB
 PROTEINS = 1_000_000  # or peptides
 SAMPLES = 100_000
 SHEET_BYTES = 100_000_000
+OPTIONS_BYTES = 10_000
 SHEET_CELLS = 5_000_000
 # A workbook is held in memory whole, at about 100 bytes a cell.
 WORKBOOK_BYTES = 250_000_000  # unpacked

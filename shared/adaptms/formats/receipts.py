@@ -25,6 +25,9 @@ class TableReport(Value):
     sha256: str
     matched: int  # samples that have a row in the sheet
     reference_channels: list[str]
+    controls: dict[str, str]  # run -> "qc" or "blank": stored, but nobody's sample
+    engine_version: str | None
+    library: str | None
 
 
 class SheetReport(Value):

@@ -6,7 +6,10 @@ from collections import Counter, defaultdict
 from adaptms.domain.names import fold
 from adaptms.formats import tmt
 from adaptms.formats.grids.grid import Cell
+from adaptms.formats.layout import key
 from adaptms.formats.runs import run_name
+from adaptms.formats.sheet_rows import Record
+from adaptms.formats.sheet_values import RUN_TYPES
 
 _TITLE = re.compile(r"(characteristics|factor value|comment) ?\[(.*)\]")
 _AGE = re.compile(r"(?=\d)(?:(\d+)y)?(?:(\d+)m)?(?:(\d+)w)?(?:(\d+)d)?")
@@ -15,8 +18,11 @@ _FILE, _FRACTION, _LABEL, _REPLICATE = (
     f"comment[{name}]"
     for name in ("data file", "fraction identifier", "label", "technical replicate")
 )
-
-Record = dict[str, str]
+# The specification's words for a cell that has no single value.
+_RESERVED = {"", "not available", "not applicable", "anonymized", "anonymised", "pooled"}
+_POOLED = re.compile(r"pooled$|sn ?=")  # or the list of the sources in the pool
+_IF_ONLY_POOL = "if it is the only pool"
+_SAYS_POOLED = ("source name", "pooled sample", "individual", "biological replicate")
 
 
 def is_sdrf(titles: list[str]) -> bool:
@@ -41,6 +47,7 @@ def as_sheet(titles: list[str], rows: list[list[str]]) -> tuple[dict[str, list[C
     uses = Counter(records[i]["source name"] for i in firsts)
     kept = sorted(firsts)
     samples = [_sample(records[i], firsts[i], uses[records[i]["source name"]] > 1) for i in kept]
+    _mark_references(samples)
     names = dict.fromkeys(title for sample in samples for title in sample)
     return {title: [sample.get(title, "") for sample in samples] for title in names}, kept
 
@@ -50,7 +57,10 @@ def _record(titles: list[str], row: list[str]) -> Record:
     for title, cell in zip(map(fold, titles), row, strict=True):
         term = re.search(r"(?:^|;)\s*NT=([^;]*)", cell)
         value = term[1] if term else cell
-        record[title] = f"{record[title]}; {value}" if title in record else value
+        if title not in record or fold(record[title]) in _RESERVED:
+            record[title] = value
+        elif fold(value) not in _RESERVED:
+            record[title] += f"; {value}"
     return record
 
 
@@ -58,22 +68,42 @@ def _sample(record: Record, fractionated: bool, repeated: bool) -> Record:
     source, file = record["source name"], run_name(record[_FILE])
     channel = record.get(_LABEL, "")
     labelled = tmt.is_channel(channel)
-    by_source = f"{source} {file} {channel * labelled}".strip() if repeated else source
+    by_source = f"{source} {file} {channel * labelled}".strip()
+    by_source = by_source if repeated or fold(source) in _RESERVED else source
     sample = {"sample_id": by_source if labelled or fractionated else file, "source name": source}
     for title, value in record.items():
         # Comments describe the acquisition, and most are the same on every row.
         found = _TITLE.fullmatch(title)
         if found and (found[1] != "comment" or found[2] in ("instrument", "technical replicate")):
             sample.setdefault(found[2], value)
-    individual = sample.get("individual", "")
-    sample["subject"] = (
-        source if fold(individual).startswith("not a") or not individual else individual
-    )
+    pooled = any(_POOLED.match(fold(sample.get(title, ""))) for title in _SAYS_POOLED)
+    pooled = pooled or fold(sample.get("sample type", "")) == "pooled"
+    sample = {title: "" if fold(value) in _RESERVED else value for title, value in sample.items()}
+    kind = RUN_TYPES.get(key(sample.get("sample type", "")), "patient")
+    if pooled or kind != "patient":
+        sample["run_type"] = "qc" if pooled else kind
+    else:
+        sample["subject"] = sample.get("individual") or sample["source name"]
     if age := _AGE.fullmatch(fold(sample.get("age", ""))):
         years = sum(int(n) / per for n, per in zip(age.groups("0"), _PER_YEAR, strict=True))
         sample["age"] = f"{years:.4g}"
     if labelled:
-        roles = (source, sample.get("sample type", ""), sample.get("pooled sample", ""))
-        pool = any(tmt.POOL.search(role) and not fold(role).startswith("not ") for role in roles)
-        sample |= {"plex": file, "channel": channel, "is_reference": str(pool)}
+        named = tmt.channel_key(record.get("comment[reference channel]", ""))
+        roles = source, sample.get("sample type", "")
+        stated = named == tmt.channel_key(channel) or any(map(tmt.POOL.search, roles))
+        role = "true" if stated else _IF_ONLY_POOL if pooled else "false"
+        sample |= {"plex": file, "channel": channel, "is_reference": role}
     return sample
+
+
+def _mark_references(samples: list[Record]) -> None:
+    """A plex that names no reference channel has its pool for one. Several pools are samples."""
+    candidates: defaultdict[str, set[str]] = defaultdict(set)
+    channels = [sample for sample in samples if sample.get("is_reference", "false") != "false"]
+    for sample in channels:
+        candidates[sample["plex"]].add(sample["source name"])
+    for sample in channels:
+        if sample["is_reference"] == _IF_ONLY_POOL:
+            sample["is_reference"] = str(len(candidates[sample["plex"]]) == 1)
+        else:
+            sample.pop("subject", None)

@@ -8,14 +8,21 @@ from adaptms.domain.errors import InputError
 from adaptms.domain.names import fold
 from adaptms.formats import dates, numbers, tmt
 from adaptms.formats.grids.grid import Cell, Grid, cell_text
+from adaptms.formats.layout import key
 from adaptms.formats.options import ReadOptions
 
 _UNKNOWN = {"", "na", "n/a", "nan", "null", "<na>", "not available", "not applicable"}
 _SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|\w+!|div/0!|name\?)")
 _YES = {"true", "yes", "y", "t", "1", "1.0", "x", "+", "wahr", "ja", "ref"}
 _NO = {"false", "no", "n", "f", "0", "0.0", "-", "falsch", "nein", "sample"}
+RUN_TYPES = {
+    **dict.fromkeys(("patient", "sample"), "patient"),
+    **dict.fromkeys(("qc", "pool", "pooled", "qcpool", "pooledqc", "qualitycontrol"), "qc"),
+    **dict.fromkeys(("qualitycontrolsample", "platecontrol", "calibrator", "carrier"), "qc"),
+    **dict.fromkeys(("blank", "empty", "wash", "buffer"), "blank"),
+}
 # Names, however much they look like numbers or dates.
-_NAMES = re.compile(r"subject|plex|batch|file|specimen|.*(\b|_)(id|name|barcode|code)")
+_NAMES = re.compile(r"subject|plex|instrument|batch|file|specimen|.*(\b|_)(id|name|barcode|code)")
 
 
 class Speller:
@@ -40,6 +47,8 @@ class Speller:
         filled = Counter(text for text in texts if text)
         if title == "is_reference":
             return [self._yes_or_no(row, text) for row, text in enumerate(texts)]
+        if title == "run_type":
+            return [self._run_type(row, text) for row, text in enumerate(texts)]
         if title == "channel":
             return [tmt.channel_name(text) for text in texts]
         if title == "collected_at":
@@ -62,6 +71,12 @@ class Speller:
             where = self._where("is_reference", row)
             raise InputError(f'{where}: "{text}" is neither yes nor no. Write true or false.')
         return text and "false"
+
+    def _run_type(self, row: int, text: str) -> str:
+        if text and key(text) not in RUN_TYPES:
+            where = self._where("run_type", row)
+            raise InputError(f'{where}: "{text}" is no type of run. Write patient, qc or blank.')
+        return text and RUN_TYPES[key(text)]
 
     def _dates(self, title: str, texts: list[str]) -> list[str]:
         order = self._options.dates or dates.evident_order(set(texts)) or self._order

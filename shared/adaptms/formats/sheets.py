@@ -1,20 +1,20 @@
 """Read a sample sheet: CSV, TSV, a workbook or SDRF."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from adaptms.domain.errors import InputError
-from adaptms.domain.names import category, fold
-from adaptms.formats import limits, sdrf, tmt
+from adaptms.domain.names import fold
+from adaptms.formats import limits, msstats, sdrf
 from adaptms.formats.catalog import SAMPLE_TITLES
 from adaptms.formats.grids.grid import Cell, Grid, Row, cell_text, is_blank, ragged
 from adaptms.formats.grids.opening import opened
 from adaptms.formats.layout import Columns, key
 from adaptms.formats.options import DEFAULTS, ReadOptions
-from adaptms.formats.runs import is_raw_file, may_recur, run_name
-from adaptms.formats.sheet_values import Speller
+from adaptms.formats.runs import is_raw_file
+from adaptms.formats.sheet_rows import one_row_each
+from adaptms.formats.sheet_values import RUN_TYPES, Speller
 
 # The standard columns, and other titles that can mean nothing else.
 STANDARD = {
@@ -22,6 +22,7 @@ STANDARD = {
     "subject": ("subject", "subject id", "patient id", "participant id", "donor id"),
     "collected_at": ("collected_at", "collection date", "date of collection", "sampling date"),
     "site": ("site", "collection site"),
+    "instrument": ("instrument",),
     "batch": ("batch",),
     "plex": ("plex", "tmt plex", "tmt set", "tmt batch", "mixture"),
     "channel": ("channel", "tmt channel", "tmt label", "tmt tag"),
@@ -30,13 +31,12 @@ STANDARD = {
 }
 _PEOPLE = ("patient", "participant", "individual", "donor")
 _TOTALS = {"total", "totals", "grandtotal", "sum"}
-_UNUSED = {"empty", "blank", "unused"}
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
     name: str
-    format: str  # "sheet" or "sdrf"
+    format: str  # "sheet", "sdrf" or "msstats"
     columns: list[str]  # folded
     # Column -> text; a blank cell has no key. A TMT row may have no `sample_id`.
     rows: list[dict[str, str]]
@@ -53,12 +53,14 @@ def read_sheet(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None 
         titles = [fold(cell_text(cell)) for cell in header]
         rows = _body(grid, line, titles)
         notes = [f'Read from worksheet "{grid.title}".'] if grid.title else []
-        if is_sdrf := sdrf.is_sdrf(titles):
+        if sdrf.is_sdrf(titles):
             columns, kept = sdrf.as_sheet(titles, [list(map(cell_text, r)) for _, r in rows])
-            rows = [rows[i] for i in kept]
+            kind, rows = "sdrf", [rows[i] for i in kept]
+        elif msstats.is_annotation(titles):
+            kind, columns = "msstats", msstats.as_sheet(_by_title(titles, rows))
         else:
-            columns = _by_title(titles, rows)
-        columns = _standardised(columns, mapping, notes)
+            kind, columns = "sheet", _by_title(titles, rows)
+        columns = _with_run_types(_standardised(columns, mapping, notes), notes)
         lines = [line for line, _ in rows]
         # Title rows below the header and totals must not sway how a column is read.
         wanted = [i for i in range(len(rows)) if _names_a_sample(columns, i)]
@@ -72,22 +74,8 @@ def read_sheet(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None 
         )
         spelt = zip(*map(speller.spell, columns), strict=True)
         records = [{t: v for t, v in zip(columns, row, strict=True) if v} for row in spelt]
-        return Sheet(
-            name,
-            "sdrf" if is_sdrf else "sheet",
-            list(columns),
-            _one_row_each(records, lines),
-            [*notes, *speller.notes],
-        )
-
-
-def row_key(row: dict[str, str]) -> tuple[str, ...]:
-    """Equal for rows about the same sample."""
-    name = run_name(row.get("sample_id", ""))
-    if name and not may_recur(name):
-        return (name,)
-    plex, channel = tmt.plex_key(row.get("plex", "")), tmt.channel_key(row.get("channel", ""))
-    return name, row.get("file", ""), plex, channel
+        records = one_row_each(records, lines, notes)
+        return Sheet(name, kind, list(columns), records, [*notes, *speller.notes])
 
 
 def _mapping(options: ReadOptions) -> dict[str, str]:
@@ -196,22 +184,15 @@ def _names_a_sample(columns: dict[str, list[Cell]], row: int) -> bool:
     return bool(channel or (key(name) and key(name) not in _TOTALS))
 
 
-def _one_row_each(records: list[dict[str, str]], lines: list[int]) -> list[dict[str, str]]:
-    uses = Counter(record.get("sample_id") for record in records)
-    merged: dict[tuple[str, ...], tuple[int, dict[str, str]]] = {}
-    for line, record in zip(lines, records, strict=True):
-        name = record.get("sample_id", "")
-        # The same "Pool" or "Empty" is in every plex: there, plex and channel tell them apart.
-        filler = (
-            record.get("is_reference") == "true" or tmt.POOL.search(name) or key(name) in _UNUSED
-        )
-        if filler and uses[name] > 1 and "channel" in record:
-            del record["sample_id"]
-        first_line, first = merged.setdefault(row_key(record), (line, record))
-        for title, value in record.items():
-            if category(first.setdefault(title, value)) != category(value) and title != "sample_id":
-                raise InputError(
-                    f'lines {first_line} and {line} collide: both are for "{row_key(record)[0]}", '
-                    f'with {title} "{first[title]}" and "{value}". Keep one, or rename a run.'
-                )
-    return [record for _, record in merged.values()]
+def _with_run_types(columns: dict[str, list[Cell]], notes: list[str]) -> dict[str, list[Cell]]:
+    """A column of types may name specimens or methods, and QC runs and blanks among them."""
+    titles = Columns(list(columns))
+    if "run_type" in columns or (found := titles.find(("run type", "sample type"))) is None:
+        return columns
+    title = titles.titles[found]
+    types = (RUN_TYPES.get(key(cell_text(cell)), "patient") for cell in columns[title])
+    controls: list[Cell] = ["" if kind == "patient" else kind for kind in types]
+    if not any(controls):
+        return columns
+    notes.append(f'QC runs and blanks are taken from column "{title}".')
+    return columns | {"run_type": controls}
