@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import signal
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,12 +13,13 @@ import typer
 
 from adaptms_services.cli.context import connect, home_of, url_of
 from adaptms_services.cli.options import expands, option, read_options, seconds
-from adaptms_services.cli.output import plain
+from adaptms_services.cli.output import say
 from adaptms_services.cli.service import LogLevel
 
 if TYPE_CHECKING:
-    from adaptms.domain.types import Json
     from adaptms.formats.options import ReadOptions
+    from adaptms.formats.receipts import Reading
+    from adaptms_services.watcher.state import WatcherState
 
 
 @expands(options=read_options)
@@ -46,15 +48,22 @@ def watch(
     from adaptms_services import logs
     from adaptms_services.watcher.loop import QUIET_SECONDS, Watcher
 
-    def send(files: Sequence[tuple[Path, str]], options: ReadOptions) -> Json:
+    def send(files: Sequence[tuple[Path, str]], options: ReadOptions) -> object:
         if redis:
-            answer = _through_redis(redis, files, options)
-        else:
-            with connect(ctx, in_process=False) as client:
-                answer = client.deliver(files, None, options)
-        for error in filter(None, (part["error"] for part in answer["files"])):
-            print(f"Refused: {plain(error)}", flush=True)
-        return answer
+            return _through_redis(redis, files, options)
+        with connect(ctx, in_process=False) as client:
+            return client.deliver(files, None, options)
+
+    def report(_: WatcherState) -> None:
+        if redis:
+            _through_redis(redis, [], ReadOptions())
+            return
+        with connect(ctx, in_process=False) as client:
+            client.get("/health")
+
+    def refused(error: str) -> None:
+        say(f"Refused: {error}")
+        sys.stdout.flush()
 
     logs.configure(log_level)
     # Each destination has its own journal: another hub has none of the files yet.
@@ -64,7 +73,13 @@ def watch(
     )
     quiet_seconds = seconds(quiet, "--quiet-seconds") if quiet else QUIET_SECONDS
     watcher = Watcher(
-        folder, send, journal, quiet_seconds=quiet_seconds, options=ReadOptions(**options)
+        folder,
+        send,
+        journal,
+        quiet_seconds=quiet_seconds,
+        options=ReadOptions(**options),
+        report=report,
+        on_refused=refused,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -73,11 +88,11 @@ def watch(
         return  # a delivery that was cut short is repeated at the next start
 
 
-def _through_redis(url: str, files: Sequence[tuple[Path, str]], options: ReadOptions) -> Json:
+def _through_redis(url: str, files: Sequence[tuple[Path, str]], options: ReadOptions) -> Reading:
     """Redis takes events, so the files are read here, without the store's knowledge of samples."""
     from adaptms.formats.delivery import Upload, read_delivery
     from adaptms_services.messaging.redis_sender import send
 
     delivery = read_delivery([Upload(*file) for file in files], None, options)
     send(url, delivery.events())
-    return delivery.reading.model_dump() | {"counts": {}}
+    return delivery.reading

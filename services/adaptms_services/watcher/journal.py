@@ -1,13 +1,9 @@
-"""What a watcher has delivered.
+"""What a watcher has delivered, so that a restart does not send everything again."""
 
-Without it a restart would deliver everything again, and an old sheet would undo later corrections.
-"""
-
+import json
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path, PurePosixPath
-
-import orjson
 
 from adaptms.formats.folders import better_than
 
@@ -21,6 +17,11 @@ class Delivered:
     modified_ns: int
     sha256: str
     error: str | None  # why it was refused
+    awaits_sheet: bool = False
+
+    @property
+    def stamp(self) -> tuple[int, int]:
+        return self.size, self.modified_ns
 
 
 class Journal:
@@ -34,13 +35,14 @@ class Journal:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch()
         for line in path.read_bytes().splitlines():
-            with suppress(orjson.JSONDecodeError):  # cut short by a crash: that file is sent again
-                self._note(Delivered(*orjson.loads(line)))
+            with suppress(ValueError, TypeError):  # cut short by a crash: that file is sent again
+                self._note(Delivered(*json.loads(line)))
 
     def add(self, delivered: Delivered) -> None:
         """Remember a delivery."""
         with self._path.open("ab") as file:
-            file.write(b"\n" + orjson.dumps(astuple(delivered)))
+            # Unlike orjson, json can write a file name whose bytes are in no encoding.
+            file.write(b"\n" + json.dumps(astuple(delivered)).encode())
         self._note(delivered)
 
     def _note(self, delivered: Delivered) -> None:

@@ -8,7 +8,7 @@ from adaptms.formats.delivery import Upload, load_samples
 from adaptms.formats.options import DEFAULTS
 from adaptms.simulation.files import write_matrix, write_sheet
 from adaptms_services.ingest.files import ingest_files
-from adaptms_services.watcher import loop
+from adaptms_services.watcher import courier, folder, loop
 from tests.integration.hub.steps import DISEASE, changed, define, label, results
 
 QUIET = loop.QUIET_SECONDS
@@ -21,31 +21,38 @@ PLEX_SHEET = (
 class Bench:
     """A watcher on a real folder and store, with a clock that the test moves."""
 
+    now = 0
+
     def __init__(self, hub, tmp_path):
-        self.hub, self.folder, self.now, self.away = hub, tmp_path / "share", 0, False
+        self.hub, self.folder, self.away = hub, tmp_path / "share", False
         self.folder.mkdir()
         self.restart()
 
     def restart(self):
-        self.watcher = loop.Watcher(self.folder, self.send, self.hub.store.home / "watched")
+        self.watcher = loop.Watcher(
+            self.folder, self.send, self.hub.store.home / "watched", report=self.report
+        )
 
-    def send(self, files, options):
+    def report(self, state):
         if self.away:
             raise ConnectionError
+
+    def send(self, files, options):
+        self.report(None)
         return ingest_files(self.hub.store, [Upload(*f) for f in files], None, options, "watcher")
 
     def after(self, seconds):
         self.watcher.poll()
-        self.now += seconds
+        Bench.now += seconds
         self.watcher.poll()
         return {name: found.revision for name, found in self.hub.store.state.measured.items()}
 
 
 @pytest.fixture
 def bench(hub, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: made.now))
-    made = Bench(hub, tmp_path)
-    return made
+    for module in (loop, folder, courier):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: Bench.now))
+    return Bench(hub, tmp_path)
 
 
 def test_a_file_is_taken_when_quiet_and_supersedes_itself_if_it_grows(bench, lab):
