@@ -12,7 +12,7 @@ from adaptms.formats.sheet_rows import Record
 from adaptms.formats.sheet_values import RUN_TYPES
 
 _TITLE = re.compile(r"(characteristics|factor value|comment) ?\[(.*)\]")
-_AGE = re.compile(r"(?=\d)(?:(\d+)y)?(?:(\d+)m)?(?:(\d+)w)?(?:(\d+)d)?")
+_AGE = re.compile(r"(?=\d)(?:(\d{1,5})y)?(?:(\d{1,5})m)?(?:(\d{1,5})w)?(?:(\d{1,5})d)?")
 _PER_YEAR = (1, 12, 52.18, 365.25)
 _FILE, _FRACTION, _LABEL, _REPLICATE = (
     f"comment[{name}]"

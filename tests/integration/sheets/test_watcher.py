@@ -23,7 +23,7 @@ class Link:
     """A watcher of the folder `share`, and its way to a hub."""
 
     def __init__(self, server, home):
-        self.client = Client(server.url, (home / "token").read_text())
+        self.client = Client(server.url, (home / "token").read_text().strip())
         self.sent = []
         Path("share").mkdir(exist_ok=True)
         self.watcher = Watcher(
