@@ -9,7 +9,7 @@ from adaptms.formats.grids.grid import Cell
 from adaptms.formats.layout import key
 from adaptms.formats.runs import run_name
 from adaptms.formats.sheet_rows import Record
-from adaptms.formats.sheet_values import RUN_TYPES
+from adaptms.formats.sheet_values import run_type
 
 _TITLE = re.compile(r"(characteristics|factor value|comment) ?\[(.*)\]")
 _AGE = re.compile(r"(?=\d)(?:(\d{1,5})y)?(?:(\d{1,5})m)?(?:(\d{1,5})w)?(?:(\d{1,5})d)?")
@@ -19,7 +19,7 @@ _FILE, _FRACTION, _LABEL, _REPLICATE = (
     for name in ("data file", "fraction identifier", "label", "technical replicate")
 )
 # The specification's words for a cell that has no single value.
-_RESERVED = {"", "not available", "not applicable", "anonymized", "anonymised", "pooled"}
+_RESERVED = {"notavailable", "notapplicable", "anonymized", "anonymised", "pooled"}
 _POOLED = re.compile(r"pooled$|sn ?=")  # or the list of the sources in the pool
 _IF_ONLY_POOL = "if it is the only pool"
 _SAYS_POOLED = ("source name", "pooled sample", "individual", "biological replicate")
@@ -52,14 +52,18 @@ def as_sheet(titles: list[str], rows: list[list[str]]) -> tuple[dict[str, list[C
     return {title: [sample.get(title, "") for sample in samples] for title in names}, kept
 
 
+def _says_nothing(cell: str) -> bool:
+    return not cell or key(cell) in _RESERVED
+
+
 def _record(titles: list[str], row: list[str]) -> Record:
     record: Record = {}
     for title, cell in zip(map(fold, titles), row, strict=True):
         term = re.search(r"(?:^|;)\s*NT=([^;]*)", cell)
         value = term[1] if term else cell
-        if title not in record or fold(record[title]) in _RESERVED:
+        if title not in record or _says_nothing(record[title]):
             record[title] = value
-        elif fold(value) not in _RESERVED:
+        elif not _says_nothing(value):
             record[title] += f"; {value}"
     return record
 
@@ -69,7 +73,7 @@ def _sample(record: Record, fractionated: bool, repeated: bool) -> Record:
     channel = record.get(_LABEL, "")
     labelled = tmt.is_channel(channel)
     by_source = f"{source} {file} {channel * labelled}".strip()
-    by_source = by_source if repeated or fold(source) in _RESERVED else source
+    by_source = by_source if repeated or _says_nothing(source) else source
     sample = {"sample_id": by_source if labelled or fractionated else file, "source name": source}
     for title, value in record.items():
         # Comments describe the acquisition, and most are the same on every row.
@@ -78,8 +82,8 @@ def _sample(record: Record, fractionated: bool, repeated: bool) -> Record:
             sample.setdefault(found[2], value)
     pooled = any(_POOLED.match(fold(sample.get(title, ""))) for title in _SAYS_POOLED)
     pooled = pooled or fold(sample.get("sample type", "")) == "pooled"
-    sample = {title: "" if fold(value) in _RESERVED else value for title, value in sample.items()}
-    kind = RUN_TYPES.get(key(sample.get("sample type", "")), "patient")
+    sample = {title: "" if _says_nothing(value) else value for title, value in sample.items()}
+    kind = run_type(sample.get("sample type", "")) or "patient"
     if pooled or kind != "patient":
         sample["run_type"] = "qc" if pooled else kind
     else:
@@ -99,7 +103,7 @@ def _sample(record: Record, fractionated: bool, repeated: bool) -> Record:
 def _mark_references(samples: list[Record]) -> None:
     """A plex that names no reference channel has its pool for one. Several pools are samples."""
     candidates: defaultdict[str, set[str]] = defaultdict(set)
-    channels = [sample for sample in samples if sample.get("is_reference", "false") != "false"]
+    channels = [s for s in samples if "plex" in s and s.get("is_reference", "false") != "false"]
     for sample in channels:
         candidates[sample["plex"]].add(sample["source name"])
     for sample in channels:

@@ -15,7 +15,7 @@ _UNKNOWN = {"", "na", "n/a", "nan", "null", "<na>", "not available", "not applic
 _SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|\w+!|div/0!|name\?)")
 _YES = {"true", "yes", "y", "t", "1", "1.0", "x", "+", "wahr", "ja", "ref"}
 _NO = {"false", "no", "n", "f", "0", "0.0", "-", "falsch", "nein", "sample"}
-RUN_TYPES = {
+_RUN_TYPES = {
     **dict.fromkeys(("patient", "sample"), "patient"),
     **dict.fromkeys(("qc", "pool", "pooled", "qcpool", "pooledqc", "qualitycontrol"), "qc"),
     **dict.fromkeys(("qualitycontrolsample", "platecontrol", "calibrator", "carrier"), "qc"),
@@ -73,10 +73,10 @@ class Speller:
         return text and "false"
 
     def _run_type(self, row: int, text: str) -> str:
-        if text and key(text) not in RUN_TYPES:
+        if text and not run_type(text):
             where = self._where("run_type", row)
             raise InputError(f'{where}: "{text}" is no type of run. Write patient, qc or blank.')
-        return text and RUN_TYPES[key(text)]
+        return run_type(text)
 
     def _dates(self, title: str, texts: list[str]) -> list[str]:
         order = self._options.dates or dates.evident_order(set(texts)) or self._order
@@ -116,6 +116,11 @@ class Speller:
         if words:
             self.notes.append(f'Column "{title}" has text among its numbers, such as {words[0]}.')
         return spelt
+
+
+def run_type(text: str) -> str:
+    """`patient`, `qc` or `blank`; empty if the text says none of them."""
+    return _RUN_TYPES.get(key(fold(text)), "")
 
 
 def _is_unknown(text: str) -> bool:

@@ -14,7 +14,7 @@ from adaptms.formats.layout import Columns, key
 from adaptms.formats.options import DEFAULTS, ReadOptions
 from adaptms.formats.runs import is_raw_file
 from adaptms.formats.sheet_rows import one_row_each
-from adaptms.formats.sheet_values import RUN_TYPES, Speller
+from adaptms.formats.sheet_values import Speller, run_type
 
 # The standard columns, and other titles that can mean nothing else.
 STANDARD = {
@@ -190,7 +190,9 @@ def _with_run_types(columns: dict[str, list[Cell]], notes: list[str]) -> dict[st
     if "run_type" in columns or (found := titles.find(("run type", "sample type"))) is None:
         return columns
     title = titles.titles[found]
-    types = (RUN_TYPES.get(key(cell_text(cell)), "patient") for cell in columns[title])
+    types = [run_type(cell_text(cell)) for cell in columns[title]]
+    if key(title) == "runtype" and all(types):
+        return {"run_type" if other == title else other: cells for other, cells in columns.items()}
     controls: list[Cell] = ["" if kind == "patient" else kind for kind in types]
     if not any(controls):
         return columns

@@ -89,7 +89,7 @@ def _grids(path: Path, options: ReadOptions) -> Iterator[Grid]:
         from adaptms.formats.grids.workbook import worksheets
 
         yield from worksheets(path, options)
-    elif b"\0" in start and not options.encoding:
+    elif start.count(0) > 2 and not options.encoding:  # a stray one does no harm
         raise UnicodeError
     else:
         grid = TextGrid(path, options)
