@@ -22,7 +22,9 @@ _PATH = re.compile(r"^([A-Za-z]:/|[.~]{0,2}/|file:)|\\")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 # What engines call their output. The folder says more about such a file than its name.
 _STOCK = re.compile(r"(combined_)?protein(s|groups)?|report|pg|precursors?|txt|combined", re.I)
-_ENDING = re.compile(r"([._](proteins|peptidegroups|pg_matrix|matrix|mztab))*(\.\w{2,7})?$", re.I)
+_ENDING = re.compile(
+    r"([._](proteins|peptidegroups|pg_matrix|matrix|mztab))*(\.\w{2,7})??(\.gz)?$", re.I
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,9 +11,17 @@ from adaptms.domain.types import Floats, Mask
 from adaptms.formats.runs import run_name
 
 TMT_RATIO = "tmt_ratio"
+# Kinds whose maker has already applied the reference channels.
+NORMALISED = frozenset({TMT_RATIO, "msstats_tmt"})
 # What labs call a reference channel.
 POOL = re.compile(r"(?<![a-z])(pool(ed)?|bridge|reference)(?![a-z])", re.IGNORECASE)
 
+_POOL = re.compile(
+    r"(?:(?:common|global|internal|master|tmt)[ ._-]?)?(?:pool(?:ed)?|bridge|reference)"
+    r"(?:[ ._-]?(?:pool|reference|channel|sample|standard))?(?:[ ._-]?\d+[NC]?)*",
+    re.IGNORECASE,
+)
+_UNUSED = re.compile(r"(?:empty|unused|not used|n/?a|none)(?:[ ._-]*\d+[NC]?)*", re.IGNORECASE)
 _TAGS = ["126", *(f"{mass}{isotope}" for mass in range(127, 136) for isotope in "NC")]
 # The six-plex kit leaves out the letter.
 _SAME_TAG = {
@@ -53,6 +61,16 @@ def reference_ratios(
         with np.errstate(invalid="ignore"):
             ratios[rows] = values[rows] / (np.where(seen, pool, 0).sum(axis=0) / seen.sum(axis=0))
     return ratios
+
+
+def is_pool(name: str) -> bool:
+    """Whether the whole name is that of a reference channel: `Pool 2`, not `Reference range`."""
+    return bool(_POOL.fullmatch(name.strip()))
+
+
+def is_unused(name: str) -> bool:
+    """Whether it is what labs write for a channel that holds no sample."""
+    return bool(_UNUSED.fullmatch(name))
 
 
 def channel_name(text: str) -> str:
