@@ -97,8 +97,14 @@ def group(text: str, default: str) -> typer.Typer:
 def read_options(
     format: Annotated[str | None, option("NAME", "The file's format, if not recognised.")] = None,
     quantity: Annotated[str | None, option("NAME", "The columns to read, such as iBAQ.")] = None,
+    id_column: Annotated[str | None, option("TITLE", "The column that names proteins.")] = None,
+    sample_column: Annotated[str | None, option("TITLE", "The column that names samples.")] = None,
+    select: Annotated[
+        list[str] | None, option("TITLE", 'Read only these columns or runs, as "* Area".')
+    ] = None,
+    ignore: Annotated[list[str] | None, option("TITLE", "Leave out these columns or runs.")] = None,
     scale: Annotated[
-        Literal["linear", "log2", "log10"] | None, typer.Option(help="The scale of the file.")
+        Literal["linear", "log2", "log10", "ln"] | None, typer.Option(help="The scale of the file.")
     ] = None,
     level: Annotated[
         Literal["protein", "peptide"] | None, typer.Option(help="For a file that has both.")

@@ -5,10 +5,10 @@ import re
 import unicodedata
 from functools import lru_cache
 
-# Names that a search engine hands out afresh in every search.
+# Names that are handed out afresh in every search or study. A longer number is a barcode.
 _GENERIC = re.compile(
     r"f\d{1,3}|sample[ ._-]?\d+|(tmt(pro)?\d{0,2}[ ._-]?)?1(2[6-9]|3[0-5])[ ._]?[nc]?d?"
-    r"|(channel|reporter)[ ._-]?\d+",
+    r"|(channel|reporter)[ ._-]?\d+|\d{1,5}",
     re.IGNORECASE,
 )
 
@@ -35,7 +35,7 @@ def category(text: str) -> str:
 
 
 def is_generic(name: str) -> bool:
-    """Whether a sample name says nothing about whose run it is (`F1`, `Sample 1`, `127N`)."""
+    """Whether a sample name says nothing about whose run it is (`F1`, `Sample 1`, `127N`, `7`)."""
     return _GENERIC.fullmatch(name.strip()) is not None
 
 

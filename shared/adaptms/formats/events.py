@@ -71,7 +71,7 @@ def with_ratios(
         )
         for run, row in zip(table.runs, about, strict=True)
     ]
-    if table.kind == tmt.TMT_RATIO or "none" in named:
+    if table.kind in tmt.NORMALISED or "none" in named:
         return table, references
     has_plexes = any("plex" in row or "channel" in row for row in about)
     has_channels = any(run.channel for run in table.runs) or any(
@@ -82,7 +82,7 @@ def with_ratios(
     linear = to_linear(table.values, table.scale).T
     # A reference channel that failed is as good as none.
     usable = np.array(references) & np.isfinite(linear).any(axis=1)
-    ratios = tmt.reference_ratios(linear, _plexes(table.runs, about), usable)
+    ratios = tmt.reference_ratios(linear, _plexes(table.runs, about), usable, table.kind)
     return replace(table, values=ratios.T, scale="linear", kind=tmt.TMT_RATIO), references
 
 

@@ -1,17 +1,20 @@
 """The terms in which a format is described, and how they are found in a header."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from adaptms.formats.options import Scale
 
 # Where a family's name stands in a column title. `~` is any punctuation, as R turns all of it
-# into points. The groups are `run`, or `plex` with a `channel` or the channel's `number`.
+# into points. The groups are `run`, or `plex` with the channel's `number`, or Proteome Discoverer's
+# `file` with all that follows it.
 ALONE = "{}"
 BEFORE = r"{}(?:[ ._](?P<run>.+))?"
 AFTER = r"(?:(?P<run>.+)[ ._])?{}"
+
+EITHER = r"(?:(?P<run>.+)[ ._])?{}(?(run)|(?:[ .](?P<name>.+))?)"
 
 
 @lru_cache(maxsize=65_536)
@@ -43,11 +46,22 @@ class Family:
     kind: str  # equal for two families only if their values are comparable
     form: str = ALONE
     scale: Scale | None = None  # where the format fixes it
+    may_be_ln: bool = True  # whether its logarithms can be natural ones
+    has_zero: bool = False  # 0 is a value like any other
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         name = "~".join(key(self.name))
         return re.compile(self.form.format(name).replace("~", r"[\W_]*"), re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class QValues:
+    """The limits that a format's manual sets, for the files that it sets them for."""
+
+    limits: Mapping[str, float]  # title -> the largest q-value that is kept
+    marks: tuple[str, ...] = ()  # the file has one of these columns
+    filled: str = ""  # and this one is not all zeros
 
 
 @dataclass(frozen=True)
@@ -58,13 +72,31 @@ class Layout:
     ids: tuple[str, ...]
     families: tuple[Family, ...]  # best first
     marks: tuple[str, ...] = ()  # one of these must be there too
+    unless: tuple[str, ...] = ()  # and none of these
     genes: tuple[str, ...] = ()
     level: str = "protein"
+
     id_suffix: tuple[str, ...] = ()  # what tells rows of one id apart
-    runs: tuple[str, ...] = ()  # only a long table has a column of runs
-    run_suffix: tuple[str, ...] = ()
-    q_values: tuple[str, ...] = ()  # all of these are applied
+    group: tuple[str, ...] = ()  # where each member of a protein group has a row of its own
+    tidy_id: Callable[[str], str] | None = None  # from the format's spelling to the usual one
+    q_values: tuple[QValues, ...] = ()  # the first set that applies
     flags: Mapping[str, str] = field(default_factory=dict)  # title -> why its rows are dropped
+
     # The runs are the columns that are not annotation, under no family's name.
     bare: bool = False
+    after: tuple[str, ...] = ()  # they follow this column, which must be there
+    until: tuple[str, ...] = ()  # and end before this one
+    channels: bool = False  # they are TMT channels under their samples' names
     baseline: tuple[str, ...] = ()  # the reference channel's intensity, already applied
+
+    runs: tuple[str, ...] = ()  # the column of runs, in a long or a transposed table
+    run_suffix: tuple[str, ...] = ()
+    about: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # metadata <- titles
+    repeats: tuple[str, ...] = ()  # the keys of `about` that tell runs of one name apart
+
+    # Each row is a run. `ids`, `genes` and `flags` are then the titles of rows above the table.
+    transposed: bool = False
+    id_pattern: str = ""  # of the title of a column of quantities
+    footer: tuple[str, ...] = ()  # how the rows below the runs begin
+
+    decimal_comma: str = ""  # a warning, where the engine goes wrong under such a locale

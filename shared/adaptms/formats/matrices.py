@@ -12,15 +12,16 @@ import numpy as np
 from adaptms.domain.errors import InputError
 from adaptms.domain.types import Floats, Ints, Mask
 from adaptms.formats import limits
-from adaptms.formats.dropping import Dropper
+from adaptms.formats.choices import is_chosen, none_chosen, quoted
+from adaptms.formats.dropping import Dropper, is_blank, untagged
 from adaptms.formats.grids.grid import Labels
 from adaptms.formats.layout import Columns, Family, key
-from adaptms.formats.numbers import is_number, not_a_number
+from adaptms.formats.numbers import is_number, not_a_number, plain_number
 from adaptms.formats.options import ReadOptions
-from adaptms.formats.plans import TRANSPOSED, Plan, named_run
+from adaptms.formats.plans import Plan
+from adaptms.formats.run_rows import RunRows, paired, positions
 from adaptms.formats.runs import Run
 
-Q_VALUE = 0.01  # the field's convention
 _GENE_IN_HEADER = re.compile(r" GN=([^\s;]+)")
 
 
@@ -31,9 +32,11 @@ class Matrix:
     runs: list[Run]
     values: Floats
     dropper: Dropper
+    groups: list[str] = field(default_factory=list)  # of each row, where members have their own
     filters: dict[str, float] = field(default_factory=dict)  # q-value column -> its limit
     baseline: Floats | None = None
     notes: list[str] = field(default_factory=list)
+    made_by: dict[str, str] = field(default_factory=dict)  # `engine_version`, `library`
 
     def keep(self, rows: list[int]) -> None:
         if len(rows) < len(self.proteins):
@@ -47,82 +50,96 @@ class _Rows(NamedTuple):
 
     ids: Labels
     genes: Labels | None
-    runs: Labels | None
+    groups: Labels | None
+    runs: Ints | None
     values: Floats
 
 
-def gather(plan: Plan, family: Family, options: ReadOptions) -> Matrix:
+def gather(plan: Plan, family: Family, options: ReadOptions, sha256: str) -> Matrix:
     columns, layout = Columns(plan.header.names), plan.layout
-    limit = options.q_value or Q_VALUE
-    found = (columns.find([title]) for title in layout.q_values if limit < 1)
-    q_columns = [i for i in found if i is not None]
+    q_limits = _q_limits(plan, options)
     baseline = [i for i in [columns.find(layout.baseline)] if i is not None]
-    dropper = Dropper(options.contaminants == "keep")
+    dropper = Dropper(options.contaminants)
     runs = plan.families[family]
-    batches = _kept_rows(plan, [*runs, *baseline], q_columns, limit, dropper)
-    if layout.runs:
-        matrix = _long(batches, dropper)
-        if q_columns:  # what is left of a protein that failed everywhere
+    rows = None if plan.run_column is None else RunRows(plan)
+    batches = _kept_rows(plan, [*runs, *baseline], q_limits, dropper, rows)
+    if rows is not None and not layout.transposed:
+        # Beside q-values, zero means "not quantified". Elsewhere it may be a logarithm.
+        matrix = _long(plan, batches, rows, dropper, keep_zero=not layout.q_values)
+        if q_limits:  # what is left of a protein that failed everywhere
             matrix.keep(np.flatnonzero(np.isfinite(matrix.values).any(axis=1)).tolist())
     else:
         matrix = _wide(batches, list(runs.values()), dropper)
         if plan.grid.ends_mid_line and max(runs) == len(columns.titles) - 1:
             _refuse_cut_number(matrix.values)
-        _tidy_wide(matrix, transposed=layout.name == TRANSPOSED, has_baseline=bool(baseline))
-    matrix.filters = {columns.titles[i]: limit for i in q_columns}
-    genes = columns.find(layout.genes)
-    if genes is not None and re.search("description|header", key(columns.titles[genes])):
-        matrix.genes = [";".join(dict.fromkeys(_GENE_IN_HEADER.findall(g))) for g in matrix.genes]
+        _drop_untitled(matrix, bool(baseline))
+        if layout.transposed:
+            _transpose(matrix, plan, [i for i, run in runs.items() if run.name])
+    if rows is not None:
+        _name_runs(matrix, rows, options, sha256, choose=not layout.transposed)
+    _tidy_ids(matrix, plan)
+    if len(set(matrix.proteins)) < len(matrix.proteins):
+        _drop_repeats(matrix, [columns.titles[i] for i in plan.text_columns])
+    if baseline:
+        matrix.baseline, matrix.values = matrix.values[:, -1], matrix.values[:, :-1]
+    matrix.filters = {columns.titles[i]: limit for i, limit in q_limits.items()}
+    matrix.made_by |= plan.assays.made_by if plan.assays else {}
     # A folder of thousands of runs names the same proteins in each.
     matrix.proteins = list(map(sys.intern, matrix.proteins))
     matrix.genes = list(map(sys.intern, matrix.genes))
     return matrix
 
 
+def _q_limits(plan: Plan, options: ReadOptions) -> dict[int, float]:
+    """Each column of q-values that is applied, with its limit."""
+    columns = Columns(plan.header.names)
+    for rule in plan.layout.q_values if options.q_value != 1 else ():
+        filled = columns.find([rule.filled]) if rule.filled else None
+        cells = [] if filled is None else plan.header.column(filled)
+        in_use = any(float(plain_number(c, ".") or plain_number(c, ",") or 0) for c in cells)
+        if (rule.marks and columns.find(rule.marks) is None) or (rule.filled and not in_use):
+            continue
+        found = {columns.find([title]): limit for title, limit in rule.limits.items()}
+        return {i: options.q_value or limit for i, limit in found.items() if i is not None}
+    return {}
+
+
 def _kept_rows(
-    plan: Plan, numeric: list[int], q_columns: list[int], limit: float, dropper: Dropper
+    plan: Plan, numeric: list[int], q: dict[int, float], dropper: Dropper, runs: RunRows | None
 ) -> Iterator[_Rows]:
-    columns, layout = Columns(plan.header.names), plan.layout
-    genes, runs = columns.find(layout.genes), columns.find(layout.runs)
-    id_suffix, run_suffix = columns.find(layout.id_suffix), columns.find(layout.run_suffix)
+    layout = plan.layout
+    # A transposed table describes its proteins above its columns, if at all.
+    columns = Columns([] if layout.transposed else plan.header.names)
+    genes, suffix, group = map(columns.find, (layout.genes, layout.id_suffix, layout.group))
     flags = {columns.find([title]): reason for title, reason in layout.flags.items()}
-    wanted = {plan.id_column, genes, runs, id_suffix, run_suffix, *flags, *plan.text_columns}
-    text = [i for i in wanted if i is not None]
-    for batch in plan.grid.batches(plan.header, text, [*numeric, *q_columns]):
+    wanted = {plan.id_column, genes, suffix, group, *flags, *plan.text_columns}
+    text = [i for i in wanted | (set() if runs is None else runs.columns) if i is not None]
+    q_limits = np.array([*q.values()]) * (1 + 1e-6)  # in 32 bits, 0.05 is a little more
+    for batch in plan.grid.batches(plan.header, text, [*numeric, *q]):
         labels: dict[int | None, Labels] = dict(zip(text, batch.text, strict=True))
         for i in plan.text_columns:
-            _refuse_mixed_column(columns.titles[i], labels[i])
-        ids = _joined(labels[plan.id_column], labels.get(id_suffix), "{}|{}")
-        values = batch.numbers[:, : len(numeric)]
-        keep = dropper.keep(
-            ids,
-            [(reason, labels[i]) for i, reason in flags.items() if i is not None],
-            q_value=np.logical_or.reduce(batch.numbers[:, len(numeric) :] > limit, axis=1),
-        )
+            _refuse_mixed_column(plan.header.names[i], labels[i])
+        ids = labels[plan.id_column]
+        ids = ids if suffix is None else paired(ids, labels[suffix], "{}|{}")
+        values, q_values = np.hsplit(batch.numbers, [len(numeric)])
+        doubted = {"q_value": (q_values > q_limits).any(axis=1)} if q else {}
+        marks = [(reason, labels[i]) for i, reason in flags.items() if i is not None]
+        keep = dropper.keep(ids, marks, **doubted)
+        # A run is placed before its rows are dropped, so that one that failed is still seen.
+        early = runs is not None and not layout.transposed
+        place = runs.place(labels) if runs is not None and early else None
         if not keep.all():  # blank lines are not worth a mention
-            blank = np.array([not name for name in ids.names])[ids.codes]
-            dropper.dropped -= {"no_id": int(np.isnan(values[blank]).all(axis=1).sum())}
-            values = values[keep]
-        run_names = labels.get(runs)
-        if run_names and run_suffix is not None and any(labels[run_suffix].names):
-            run_names = _joined(run_names, labels[run_suffix], "{} {}")
-        yield _Rows(
-            _take(ids, keep),
-            _take(labels[genes], keep) if genes is not None else None,
-            _take(run_names, keep) if run_names else None,
-            values,
-        )
+            dropper.dropped -= {"no_id": int(np.isnan(values[is_blank(ids)]).all(axis=1).sum())}
+            labels = {i: _take(column, keep) for i, column in labels.items()}
+            ids, values = _take(ids, keep), values[keep]
+            place = None if place is None else place[keep]
+        if runs is not None and not early:
+            runs.place(labels)
+        yield _Rows(ids, labels.get(genes), labels.get(group), place, values)
 
 
 def _take(labels: Labels, rows: Mask) -> Labels:
     return Labels(labels.names, labels.codes[rows])
-
-
-def _joined(first: Labels, second: Labels | None, form: str) -> Labels:
-    if second is None:
-        return first
-    pairs = zip(first.cells(), second.cells(), strict=True)
-    return Labels.of(name and form.format(name, suffix) for name, suffix in pairs)
 
 
 def _refuse_mixed_column(title: str, column: Labels) -> None:
@@ -146,10 +163,12 @@ def _refuse_cut_number(values: Floats) -> None:
 def _wide(batches: Iterator[_Rows], runs: list[Run], dropper: Dropper) -> Matrix:
     ids: list[str] = []
     genes: list[str] = []
+    groups: list[str] = []
     blocks = []
     for rows in batches:
         ids += rows.ids.cells()
         genes += rows.genes.cells() if rows.genes else [""] * len(rows.values)
+        groups += rows.groups.cells() if rows.groups else []
         blocks.append(rows.values)
         _check_size(len(ids), len(runs))
     values = np.empty((len(ids), blocks[0].shape[1] if blocks else len(runs)))
@@ -158,29 +177,76 @@ def _wide(batches: Iterator[_Rows], runs: list[Run], dropper: Dropper) -> Matrix
         block = blocks.pop()
         values[end - len(block) : end] = block
         end -= len(block)
-    return Matrix(ids, genes, runs, values, dropper)
+    return Matrix(ids, genes, runs, values, dropper, groups=groups)
 
 
-def _tidy_wide(matrix: Matrix, transposed: bool, has_baseline: bool) -> None:
+def _drop_untitled(matrix: Matrix, has_baseline: bool) -> None:
     named = [bool(run.name) for run in matrix.runs] + [True] * has_baseline
     if not all(named):
         if np.isfinite(matrix.values[:, ~np.array(named)]).any():
             raise InputError("a column of numbers has no title. Name its sample, or remove it.")
         matrix.runs, matrix.values = [r for r in matrix.runs if r.name], matrix.values[:, named]
-    if transposed:
-        titles = Labels.of(run.name for run in matrix.runs)
-        keep = matrix.dropper.keep(titles, [])
-        matrix.runs = [named_run(name) for name in matrix.proteins]
-        matrix.proteins = _take(titles, keep).cells()
-        matrix.genes = [""] * len(matrix.proteins)
-        matrix.values = matrix.values.T if keep.all() else matrix.values.T[keep]
-    if len(set(matrix.proteins)) < len(matrix.proteins):
-        _drop_repeats(matrix)
-    if has_baseline:
-        matrix.baseline, matrix.values = matrix.values[:, -1], matrix.values[:, :-1]
 
 
-def _drop_repeats(matrix: Matrix) -> None:
+def _transpose(matrix: Matrix, plan: Plan, columns: list[int]) -> None:
+    above = plan.assays.rows if plan.assays else {}
+
+    def row(title: str) -> Labels:
+        return Labels.of(above[key(title)][i] for i in columns)
+
+    titles = Labels.of(run.name for run in matrix.runs)
+    flags = [(why, row(title)) for title, why in plan.layout.flags.items() if key(title) in above]
+    keep = matrix.dropper.keep(titles, flags)
+    genes = [_take(row(title), keep).cells() for title in plan.layout.genes if key(title) in above]
+    matrix.proteins = _take(titles, keep).cells()
+    matrix.genes = genes[0] if genes else [""] * len(matrix.proteins)
+    matrix.values = matrix.values.T if keep.all() else matrix.values.T[keep]
+
+
+def _name_runs(
+    matrix: Matrix, rows: RunRows, options: ReadOptions, sha256: str, choose: bool
+) -> None:
+    runs, matrix.values = rows.runs(matrix.values, options, sha256)
+    if not all(run.name for run in runs):
+        raise InputError("some rows name no run. Fill it in on every row.")
+    kept = [i for i, run in enumerate(runs) if not choose or is_chosen(options, run.name)]
+    if runs and not kept:
+        raise none_chosen(run.name for run in runs)
+    matrix.runs = [runs[i] for i in kept]
+    matrix.values = matrix.values if len(kept) == len(runs) else matrix.values[:, kept]
+    matrix.notes += rows.notes
+    matrix.made_by = rows.made_by
+
+
+def _tidy_ids(matrix: Matrix, plan: Plan) -> None:
+    columns, layout = Columns(plan.header.names), plan.layout
+    genes = columns.find(layout.genes)
+    if genes is not None and re.search("description|header", key(columns.titles[genes])):
+        matrix.genes = [";".join(dict.fromkeys(_GENE_IN_HEADER.findall(g))) for g in matrix.genes]
+    if layout.tidy_id:
+        matrix.proteins = list(map(layout.tidy_id, matrix.proteins))
+    if spared := matrix.dropper.spared:
+        taken = set(matrix.proteins)
+        for row, protein in enumerate(matrix.proteins):
+            if protein in spared and (plain := untagged(protein)) not in taken:
+                taken.add(plain)
+                matrix.proteins[row], matrix.genes[row] = plain, untagged(matrix.genes[row])
+    if matrix.groups:
+        _join_groups(matrix)
+
+
+def _join_groups(matrix: Matrix) -> None:
+    """Members of a group that have the same values were not told apart: they are one row."""
+    members: dict[tuple[str, bytes], list[int]] = {}
+    for row, group in enumerate(matrix.groups):
+        members.setdefault((group or f"row {row}", matrix.values[row].tobytes()), []).append(row)
+    for rows in members.values():
+        for names in (matrix.proteins, matrix.genes):
+            names[rows[0]] = ";".join(dict.fromkeys(filter(None, (names[row] for row in rows))))
+    matrix.keep([rows[0] for rows in members.values()])
+
+
+def _drop_repeats(matrix: Matrix, text_columns: list[str]) -> None:
     """Rows that agree are one row. Where they differ, nothing says which is right."""
     first: dict[str, int] = {}
     differing: dict[str, None] = {}
@@ -196,6 +262,12 @@ def _drop_repeats(matrix: Matrix) -> None:
             raise InputError(
                 f'"{example}" is in {Counter(matrix.proteins)[example]} rows with different '
                 "values. A table needs one row for each protein: roll peptides up first."
+                + (
+                    " If another column names the rows, give it as --id-column, or if one names "
+                    f"their samples, as --sample-column: {quoted(text_columns)}."
+                    if text_columns
+                    else ""
+                )
             )
         matrix.notes.append(
             f"Left out, as they have several rows with different values: {', '.join(differing)}."
@@ -205,52 +277,53 @@ def _drop_repeats(matrix: Matrix) -> None:
     matrix.keep(rows)
 
 
-def _long(batches: Iterator[_Rows], dropper: Dropper) -> Matrix:
+def _long(
+    plan: Plan, batches: Iterator[_Rows], runs: RunRows, dropper: Dropper, keep_zero: bool
+) -> Matrix:
     """A report repeats a protein's quantity on each of its precursors: it is never summed."""
     proteins: dict[str, int] = {}
-    runs: dict[str, int] = {}
     genes: dict[int, str] = {}
     values: Floats = np.empty((0, 0))
     for batch in batches:
         assert batch.runs is not None
-        row, column = _positions(batch.ids, proteins), _positions(batch.runs, runs)
+        row = positions(batch.ids, proteins)
         _check_size(len(proteins), len(runs))
         values = _grown(values, len(proteins), len(runs))
-        if batch.genes:
-            new = np.flatnonzero(row >= len(genes))
-            names = _take(batch.genes, row >= len(genes)).cells()
-            genes.update(zip(row[new].tolist(), names, strict=True))
-        value = batch.values[:, 0]
-        seen = np.isfinite(value) & (value != 0)
-        cell, value = (column * len(values) + row)[seen], value[seen]
+        if batch.genes and len(genes) < len(proteins):
+            new = row >= len(genes)
+            genes.update(zip(row[new].tolist(), _take(batch.genes, new).cells(), strict=True))
+        cell, value = batch.runs * len(values) + row, batch.values[:, 0]
         cells = values.ravel("F")
+        seen = np.isfinite(value) & (value != 0)
+        if not seen.all():
+            if keep_zero:
+                zeros = cell[value == 0]
+                cells[zeros[np.isnan(cells[zeros])]] = 0
+            cell, value = cell[seen], value[seen]
         before = cells[cell]
         cells[cell] = value
-        other = np.where(np.isnan(before), cells[cell], before)
-        for i in np.flatnonzero(np.abs(other - value) > 1e-4 * np.abs(value))[:1]:
-            run, protein = divmod(int(cell[i]), len(values))
-            raise InputError(
-                f'"{list(proteins)[protein]}" has two values in run "{list(runs)[run]}": '
-                f"{value[i]:g} and {other[i]:g}. Either two runs share a name, or the rows are "
-                "peptides or channels: give one quantity for each protein and run."
-            )
-    if "" in runs:
-        raise InputError("some rows name no run. Fill it in on every row.")
-    return Matrix(
-        list(proteins),
-        [genes.get(row, "") for row in range(len(proteins))],
-        [named_run(run) for run in runs],
-        values[: len(proteins), : len(runs)],
-        dropper,
+        for other in (cells[cell], before):
+            differ = np.flatnonzero((other != value) & (np.abs(other) > 0))
+            for i in differ[np.abs(other[differ] - value[differ]) > 1e-4 * np.abs(value[differ])]:
+                run, protein = divmod(int(cell[i]), len(values))
+                raise _two_values(plan, list(proteins)[protein], runs.name(run), value[i], other[i])
+    named = [genes.get(row, "") for row in range(len(proteins))]
+    return Matrix(list(proteins), named, [], values[: len(proteins), : len(runs)], dropper)
+
+
+def _two_values(plan: Plan, protein: str, run: str, one: float, other: float) -> InputError:
+    used = {plan.id_column, plan.run_column, *(i for runs in plan.families.values() for i in runs)}
+    rest = quoted((title for i, title in enumerate(plan.header.names) if i not in used), 20)
+    return InputError(
+        f'"{protein}" has two values in run "{run}": {one:g} and {other:g}. Either two runs share '
+        "a name, or the rows are peptides: give one quantity for each protein and run."
+        + (
+            " If another column tells them apart, name it with --sample-column, or with "
+            f"--id-column (and --level peptide): {rest}."
+            if rest
+            else ""
+        )
     )
-
-
-def _positions(labels: Labels, index: dict[str, int]) -> Ints:
-    """Each row's position in `index`, which gains the names that are new."""
-    used = np.flatnonzero(np.bincount(labels.codes, minlength=len(labels.names)))
-    position = np.zeros(len(labels.names), dtype=np.intp)
-    position[used] = [index.setdefault(labels.names[code], len(index)) for code in used.tolist()]
-    return position[labels.codes]
 
 
 def _grown(values: Floats, *needed: int) -> Floats:

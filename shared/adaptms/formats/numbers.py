@@ -12,7 +12,7 @@ MARKS = {"point": ".", "comma": ","}
 _MISSING = {
     "", "na", "nan", "n/a", "#n/a", "#nv", "#num!", "#div/0!", "<na>", "null", "none", "filtered",
     "profiled", "n.d.", "nd", "n. def.", "-", "inf", "-inf", "+inf", "infinity", "-infinity", "∞",
-    "-∞",
+    "-∞", "no data", "<lod", "< lod", "<lloq", "< lloq",
 }  # fmt: skip
 _NUMBER = {
     mark: re.compile(

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-Scale = Literal["linear", "log2", "log10"]
+Scale = Literal["linear", "log2", "log10", "ln"]
 
 
 class ReadOptions(BaseModel):
@@ -18,6 +18,16 @@ class ReadOptions(BaseModel):
     quantity: str | None = Field(
         default=None, description='The family of columns to read, such as "iBAQ" or "Intensity".'
     )
+    id_column: str | None = Field(default=None, description="The column that names the proteins.")
+    sample_column: str | None = Field(
+        default=None, description="The column that names the samples, where they are in rows."
+    )
+    select: tuple[str, ...] = Field(
+        default=(), description='Read only these columns or runs. * is any text, as in "* Area".'
+    )
+    ignore: tuple[str, ...] = Field(
+        default=(), description="Leave out these columns or runs. * is any text."
+    )
     scale: Scale | None = Field(default=None, description="The scale of the values in the file.")
     level: Literal["protein", "peptide"] | None = Field(
         default=None, description="Read proteins or peptides from a file that has both."
@@ -30,7 +40,7 @@ class ReadOptions(BaseModel):
         default=None,
         gt=0,
         le=1,
-        description="The q-value limit in long reports: 0.01, or 1 for none.",
+        description="One limit for every q-value in a long report; 1 for none.",
     )
     source: str | None = Field(
         default=None,

@@ -2,11 +2,16 @@
 
 import re
 import statistics
+from itertools import islice
 
-from adaptms.formats.catalog import GENE_TITLES, PROTEIN_TITLES, SAMPLE_TITLES
+from adaptms.domain.errors import InputError
+from adaptms.formats import identifiers
+from adaptms.formats.catalog import GENE_TITLES, PEPTIDE_ADVICE, PROTEIN_TITLES, SAMPLE_TITLES
+from adaptms.formats.choices import is_named, named_column, quoted, spelt
 from adaptms.formats.grids.grid import Grid, Header, cell_text
 from adaptms.formats.layout import Columns, key
 from adaptms.formats.numbers import is_missing, is_number, plain_number
+from adaptms.formats.options import DEFAULTS, ReadOptions
 from adaptms.formats.runs import is_raw_file
 
 # Columns that describe a row, in `key` form. Many hold numbers, and would pass for runs.
@@ -21,20 +26,20 @@ _ANNOTATION = re.compile(
     r"|(sequence)?coverage|(adj)?[pq]val(ue)?|padj|fdr|pep|log2?fc|(log2)?foldchange"
     r"|(row|grand)?(total|sum|mean|median|average)(intensity|abundance)?|sd|cv|counts?|ratio"
     r"|.*(spectral|msms|peptide)counts?|refd?int.+|comments?|notes?|remarks?"
+    r"|(calc)?pi|(avg|average|monoisotopic)mass|molecularweight|mz|rt|charge|decoy|spectralangle"
+    r"|sumpepscore|10lgp|significance|aveexpr|entrez(gene)?(id)?|taxid|taxonomyid|modseq.*hash"
+    r"|mods|modsites|modifications?|ptms?"
 )
-_DERIVED = re.compile(r"^(ratio|count)\b.|.\b(ratio|count)$", re.IGNORECASE)
+_DERIVED = re.compile(r"^(ratio|count)\b.|.\b(ratio|count)$|^# ?[a-z]", re.IGNORECASE)
+_TESTS = {"t", "b", "f", "se", "df", "stat"}  # in the results of a comparison
 _ABOUT_SAMPLES = {"age", "sex", "batch", "plex", "channel", "site", "subject", "label", "class"}
 _ABOUT_SAMPLES |= {"group", "diagnosis", "condition", "replicate", "visit", "time", "bmi"}
-_ABOUT_SAMPLES |= {"gender", "outcome", "status", "state", "disease", "target"}
-# UniProt's own pattern for an accession, and proteins that nearly every specimen has.
-_PROTEIN = re.compile(
-    r"(?:^|[|;]|__)([OPQ]\d[A-Z\d]{3}\d|[A-NR-Z]\d([A-Z][A-Z\d]{2}\d){1,2})(?:$|[-|;.])",
-    re.IGNORECASE,
-)
-_COMMON_GENES = {"ALB", "A2M", "A1BG", "APOA1", "APOE", "ACTB", "GAPDH", "TTR", "CLU", "SERPINA1"}
+_ABOUT_SAMPLES |= {"gender", "outcome", "status", "state", "disease", "target", "bioreplicate"}
 # Columns of numbers in a clinical table, with and without a label or an age among them.
 _WIDEST_SHEET, _WIDEST_NUMERIC_SHEET = 300, 10
 _INTENSITY = 100_000  # above most clinical values
+_PANEL, _PANEL_INTENSITY = 20, 1_000  # so many columns named like genes, of such values
+_ADD_IDS = "Add a titled column of accessions or gene names."
 
 
 def find_header(grid: Grid) -> Header | None:
@@ -58,36 +63,110 @@ def is_text(cells: list[str]) -> bool:
 
 
 def id_column(header: Header, transposed: bool) -> int:
+    """The likeliest column of the rows' names."""
     columns = Columns(header.names)
     named = columns.find(SAMPLE_TITLES if transposed else PROTEIN_TITLES)
-    if named is not None and (transposed or named == 0 or is_text(header.column(named))):
+    if named is not None and (transposed or is_text(header.column(named))):
         return named
     first = header.column(0)
     counts_rows = first[:2] in (["0", "1"], ["1", "2"], ["0"], ["1"])
     if key(header.names[0]) in ("", "id") and not counts_rows:
         return 0
-    return next((i for i in range(len(header.names)) if is_text(header.column(i))), 0)
+    return next(iter(text_columns(header, 1)), 0)
 
 
-def value_columns(header: Header, taken: set[int], transposed: bool) -> tuple[list[int], list[int]]:
+def text_columns(header: Header, most: int = 30) -> list[int]:
+    found = (i for i in range(len(header.names)) if is_text(header.column(i)))
+    return list(islice(found, most))
+
+
+def protein_column(header: Header, options: ReadOptions) -> int:
+    """The column of ids, if its rows look like proteins, or are peptides that were asked for."""
+    if options.id_column:
+        return named_column(Columns(header.names), options.id_column, "--id-column")
+    texts = text_columns(header)
+    index = id_column(header, transposed=False)
+    ids = header.column(index)
+    if 2 * len(set(ids)) < len(ids) or identifiers.are_numbers(ids):
+        index = next((i for i in texts if identifiers.are_accessions(header.column(i))), index)
+        ids = header.column(index)
+    if (peptides := peptide_column(header, index)) is not None:
+        if options.level == "peptide":
+            return peptides
+        repeated = len(set(ids)) < len(ids) or Columns(header.names).has("charge")
+        if repeated or peptides <= index or not identifiers.are_accessions(ids):
+            raise _peptides(header, peptides)
+    titled = key(header.names[index]) in map(key, (*PROTEIN_TITLES, *GENE_TITLES))
+    if any(re.fullmatch(r"\d+[.,]\d+(e.*)?", cell) for cell in ids):
+        raise InputError("its first column holds quantities. It must name the proteins.")
+    if identifiers.are_sites(ids) and options.level != "peptide":
+        raise InputError(
+            f'its rows are modification sites, such as "{ids[0][:40]}". Add the protein table or, '
+            "to read them as they are, give --level peptide."
+        )
+    if identifiers.are_numbers(ids) or (identifiers.are_words(ids) and not titled):
+        better = [i for i in texts if i != index and identifiers.are_accessions(header.column(i))]
+        raise _which_ids(header, list(dict.fromkeys([*better, *texts, index])), index)
+    return index
+
+
+def peptide_column(header: Header, ids: int) -> int | None:
+    """The column of peptide sequences, with their modifications if one has those."""
+    found = [
+        i
+        for i in text_columns(header)
+        if (i == ids or re.search("pep|seq|precursor", key(header.names[i])))
+        and identifiers.are_peptides(header.column(i))
+    ]
+    return max(found, key=lambda i: len("".join(header.column(i))), default=None)
+
+
+def _peptides(header: Header, index: int) -> InputError:
+    columns = Columns(header.names)
+    table = next((name for mark, name in PEPTIDE_ADVICE.items() if columns.has(mark)), None)
+    return InputError(
+        f'its rows are peptides or precursors (column "{header.names[index]}"), not proteins, and '
+        f"they are not rolled up. Add {table or 'the protein table'} or, to read them as they "
+        "are, give --level peptide."
+    )
+
+
+def _which_ids(header: Header, candidates: list[int], guess: int) -> InputError:
+    answers = "; ".join(
+        f"{spelt('--id-column', [header.names[i]])} ({quoted(header.column(i)[:2])})"
+        for i in candidates[:6]
+        if header.names[i]
+    )
+    return InputError(
+        f"its rows are called {quoted(header.column(guess)[:3])}, which do not look like proteins. "
+        + (f"Which column names them? Give one of: {answers}." if answers else _ADD_IDS)
+    )
+
+
+def value_columns(
+    header: Header, taken: set[int], transposed: bool, options: ReadOptions = DEFAULTS
+) -> tuple[list[int], list[int]]:
     """The columns that hold quantities, and those of no known title that seem to hold text."""
     values: list[int] = []
     text: list[int] = []
+    tests = _TESTS if Columns(header.names).find(("logFC", "log2FC")) is not None else ()
     for i, title in enumerate(header.names):
+        name = key(title)
         if transposed:  # a gene may be called MAX or PEP
-            described = key(title) in _ABOUT_SAMPLES or key(title).startswith("indexlevel")
+            described = name in _ABOUT_SAMPLES or name.startswith("indexlevel")
         else:
-            described = bool(_ANNOTATION.fullmatch(key(title)) or _DERIVED.search(title))
-        if i in taken or described or (not title and i < max(taken)):
+            described = bool(_ANNOTATION.fullmatch(name) or _DERIVED.search(title) or name in tests)
+        if i in taken or (described and not is_named(options, title)):
             continue
-        (text if is_text(header.column(i)) else values).append(i)
+        if title or i > max(taken):
+            (text if is_text(header.column(i)) else values).append(i)
     return values, text
 
 
 def _are_proteins(names: list[str]) -> bool:
-    some = [name for name in names[:500] if name and key(name) not in _ABOUT_SAMPLES]
-    accessions = sum(bool(_PROTEIN.search(name)) for name in some)
-    return 2 * accessions > len(some) or len(_COMMON_GENES.intersection(names)) >= 2
+    return identifiers.are_proteins(
+        [name for name in names[:500] if key(name) not in _ABOUT_SAMPLES]
+    )
 
 
 def _describes_samples(header: Header) -> bool:
@@ -115,11 +194,12 @@ def is_long(header: Header) -> bool:
     """Whether it has a column of samples and one of proteins, with a row for each pair."""
     columns = Columns(header.names)
     samples, proteins = columns.find(SAMPLE_TITLES), columns.find(PROTEIN_TITLES)
-    if samples is None or proteins is None or not is_text(header.column(proteins)):
+    if proteins is None or not is_text(header.column(proteins)):
         return False
-    return _are_proteins(header.column(proteins)) or len(set(header.column(samples))) < len(
-        header.body
-    )
+    if samples is None:
+        return _describes_samples(header) and _are_proteins(header.column(proteins))
+    repeated = len(set(header.column(samples))) < len(header.body)
+    return repeated or _are_proteins(header.column(proteins))
 
 
 def is_sheet(header: Header) -> bool:
@@ -127,8 +207,11 @@ def is_sheet(header: Header) -> bool:
     if _are_proteins(header.names[1:]):
         return False
     values, text = value_columns(header, {id_column(header, transposed=True)}, transposed=True)
+    cells = (plain_number(cell, ".") for i in values[:500] for cell in header.column(i))
+    size = statistics.median([float(cell) for cell in cells if cell] or [0])
+    symbols = identifiers.are_symbols([header.names[i] for i in values])
+    if len(values) >= _PANEL and symbols and size > _PANEL_INTENSITY:
+        return False
     if text or _describes_samples(header):
         return len(values) < _WIDEST_SHEET
-    cells = (plain_number(cell, ".") for i in values for cell in header.column(i))
-    size = statistics.median([float(cell) for cell in cells if cell] or [0])
     return len(values) < 2 or (len(values) < _WIDEST_NUMERIC_SHEET and size < _INTENSITY)

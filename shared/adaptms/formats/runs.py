@@ -13,8 +13,8 @@ _RAW = re.compile(
     r"(\.(raw|(?-i:d)|wiff2?|scan|mzml|mzxml|mzmlb|mgf|dia|htrms|hdf|quant|gz|zip))+[/\\]?$", re.I
 )
 _TITLE = re.compile(
-    r"^(\[\d+\] |X\.\d+\.\.|LFQ[ .]intensity[ .])"
-    r"|(\.PG\.\w*Quantity|[ .]MaxLFQ[ .]Intensity)$",
+    r"^(\[\d+\] |X\.\d+\.\.|LFQ[ .]intensity[ .]|(Intensity|Abundance|iBAQ)(: ?|[ .])(?=.))"
+    r"|(\.PG\.\w*Quantity|[ .]((MaxLFQ[ .])?Intensity|(Protein[ .])?Abundance|Area))$",
     re.I,
 )
 _AS_TEXT = re.compile(r'^="(.*)"$')  # how exports stop a spreadsheet from reading 007 as 7
@@ -70,6 +70,11 @@ def run_name(text: str) -> str:
 def may_recur(name: str) -> bool:
     """Whether search engines hand out this name afresh in every search."""
     return is_generic(name) or bool(re.fullmatch(r"assay\[\d+\]", name))
+
+
+def named_run(title: str) -> Run:
+    name = run_name(title)
+    return Run(name, may_recur(name))
 
 
 def through_r(name: str) -> str:

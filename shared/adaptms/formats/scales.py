@@ -1,5 +1,7 @@
 """Whether values are intensities or their logarithms."""
 
+import re
+
 import numpy as np
 
 from adaptms.domain.errors import InputError
@@ -8,22 +10,27 @@ from adaptms.formats.options import Scale
 
 _LARGEST_LOG = 64  # no instrument reports 2**64
 _LARGEST_LOG10 = 13
+# As natural logarithms, these would be a typical intensity of 7e7 and a largest one of 1e13.
+_TYPICAL_LN, _LARGEST_LN = 18, 30
+_BASES: dict[Scale, float] = {"log2": 2.0, "log10": 10.0, "ln": np.e}
 _SAMPLE = 20_000
 
 
-def blank_missing(values: Floats) -> tuple[float, float]:
+def blank_missing(values: Floats, keep_zero: bool = False) -> tuple[float, float]:
     """Turn zeros and infinities into NaN, in place. Returns the range; NaN if nothing is left."""
     values[np.isinf(values)] = np.nan
     low = np.fmin.reduce(values, axis=None, initial=np.nan)
     high = np.fmax.reduce(values, axis=None, initial=np.nan)
     # Among log ratios, which lie on both sides of it, zero is a value.
-    if low == 0 or (low < 0 and high > _LARGEST_LOG):
+    if not keep_zero and (low == 0 or (low < 0 and high > _LARGEST_LOG)):
         values[values == 0] = np.nan
         low = np.fmin.reduce(values, axis=None, initial=np.nan)
     return float(low), float(high)
 
 
-def settle_scale(values: Floats, low: float, high: float, stated: Scale | None) -> Scale:
+def settle_scale(
+    values: Floats, low: float, high: float, stated: Scale | None, may_be_ln: bool = True
+) -> Scale:
     """The stated scale if the values allow it, or else the only one that they do allow."""
     span = f"its values run from {low:g} to {high:g}"
     if stated == "linear":
@@ -41,6 +48,11 @@ def settle_scale(values: Floats, low: float, high: float, stated: Scale | None) 
     whole = bool((some == np.round(some)).all())
     like_log2 = not whole and bottom > 3 and middle > _LARGEST_LOG10 and top < 45
     if like_log2 and high <= _LARGEST_LOG:
+        if may_be_ln and middle <= _TYPICAL_LN and high <= _LARGEST_LN:
+            raise InputError(
+                f"{span}, so they are logarithms, but the base is ambiguous. "
+                "Give --scale log2 or --scale ln."
+            )
         return "log2"
     if low < 0 and high > _LARGEST_LOG:
         raise InputError(
@@ -50,8 +62,18 @@ def settle_scale(values: Floats, low: float, high: float, stated: Scale | None) 
     if low >= 0 and not like_log2 and (whole or high > _LARGEST_LOG):
         return "linear"
     raise InputError(
-        f"{span}, so the scale is ambiguous. Give --scale log2, --scale log10 or --scale linear."
+        f"{span}, so the scale is ambiguous. "
+        "Give --scale log2, --scale log10, --scale ln or --scale linear."
     )
+
+
+def in_titles(titles: list[str]) -> Scale | None:
+    """The scale that every title names, as in "log2 intensity A"."""
+    for scale in _BASES:
+        word = re.compile(rf"(?<![a-zA-Z])(?:{scale}|{scale.replace('log', 'Log')})(?![a-z\d])")
+        if all(map(word.search, titles)):
+            return scale
+    return None
 
 
 def integrator_scale(values: Floats, low: float, high: float) -> Scale:
@@ -61,4 +83,4 @@ def integrator_scale(values: Floats, low: float, high: float) -> Scale:
 
 
 def to_linear(values: Floats, scale: Scale) -> Floats:
-    return values if scale == "linear" else np.power(2.0 if scale == "log2" else 10.0, values)
+    return values if scale == "linear" else np.power(_BASES[scale], values)

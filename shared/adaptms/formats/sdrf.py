@@ -94,7 +94,7 @@ def _sample(record: Record, fractionated: bool, repeated: bool) -> Record:
     if labelled:
         named = tmt.channel_key(record.get("comment[reference channel]", ""))
         roles = source, sample.get("sample type", "")
-        stated = named == tmt.channel_key(channel) or any(map(tmt.POOL.search, roles))
+        stated = named == tmt.channel_key(channel) or any(map(tmt.is_pool, roles))
         role = "true" if stated else _IF_ONLY_POOL if pooled else "false"
         sample |= {"plex": file, "channel": channel, "is_reference": role}
     return sample

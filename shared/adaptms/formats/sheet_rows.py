@@ -86,7 +86,7 @@ def _key_by_channel(records: list[Record], notes: list[str]) -> None:
         for row in rows:
             if key(name) in _UNUSED:
                 row.setdefault("run_type", "blank")
-            elif tmt.POOL.search(name) and row.get("is_reference") != "true":
+            elif tmt.is_pool(name) and row.get("is_reference") != "true":
                 row.setdefault("run_type", "qc")
             if not name or len(slots) == 1:
                 continue

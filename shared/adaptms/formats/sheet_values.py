@@ -65,7 +65,7 @@ class Speller:
         return f'line {self._lines[row]}, column "{title}"'
 
     def _yes_or_no(self, row: int, text: str) -> str:
-        if fold(text) in _YES or tmt.POOL.fullmatch(text):
+        if fold(text) in _YES or tmt.is_pool(text):
             return "true"
         if text and fold(text) not in _NO:
             where = self._where("is_reference", row)

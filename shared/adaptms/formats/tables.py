@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from adaptms.domain.errors import InputError
-from adaptms.domain.types import Floats, Json
-from adaptms.formats import scales, tmt
+from adaptms.domain.types import Floats
+from adaptms.formats import misfits, numbers, scales, tmt
+from adaptms.formats.choices import is_named, quoted
 from adaptms.formats.grids.opening import opened, sha256
 from adaptms.formats.layout import Family, key
 from adaptms.formats.matrices import Matrix, gather
 from adaptms.formats.options import DEFAULTS, ReadOptions, Scale
 from adaptms.formats.plans import Plan, recognise
-from adaptms.formats.runs import Run, acquired_as
+from adaptms.formats.runs import Run, acquired_as, is_raw_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,26 +46,6 @@ class Table:
     def samples(self) -> list[str]:
         return [run.name for run in self.runs]
 
-    def describe(self) -> Json:
-        """How the file was read, as `adaptms inspect` shows it."""
-        depth = np.isfinite(self.values).sum(axis=0).tolist()
-        return {
-            "format": self.format,
-            "quantity": self.quantity,
-            "kind": self.kind,
-            "scale": self.scale,
-            "level": self.level,
-            "samples": self.samples,
-            "proteins": len(self.proteins),
-            "dropped": self.dropped,
-            "filters": self.filters,
-            "contaminants": self.contaminants,
-            "depth": dict(zip(self.samples, depth, strict=True)),
-            "notes": self.notes,
-            "alternatives": self.alternatives,
-            "sha256": self.sha256,
-        }
-
 
 def read_table(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None = None) -> Table:
     """Read a file, recognised by its content. `name` is what the user calls it, if not `path`."""
@@ -72,10 +53,11 @@ def read_table(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None 
     name = name or str(path)
     with opened(path, name, options) as grids:
         plan = recognise(grids, options)
+        digest = sha256(path)
         passed_over = []
         for family in _choices(plan, options):
-            matrix = gather(plan, family, options)
-            low, high = scales.blank_missing(matrix.values)
+            matrix = gather(plan, family, options, digest)
+            low, high = scales.blank_missing(matrix.values, family.has_zero)
             if not math.isnan(low):
                 break
             # A search of one run writes its MaxLFQ column, but has nothing to put in it.
@@ -86,10 +68,16 @@ def read_table(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None 
                 "it has no quantities: there are no rows, or every value is missing"
                 + (f" (rows dropped: {dropped})." if dropped else ".")
             )
-        stated = options.scale or family.scale
+        titles = [plan.header.names[i] for i, run in plan.families[family].items() if run.name]
+        if not plan.vouched:
+            # In an engine's matrix, only a column that is no raw file among raw files is in doubt.
+            unlike = not plan.layout.ids or any(map(is_raw_file, titles))
+            settled = {title for title in titles if is_named(options, title)}
+            misfits.ask_about_values(titles, matrix.values, unlike, settled)
+        stated = options.scale or family.scale or scales.in_titles(titles)
         if matrix.baseline is not None:
             stated = stated or scales.integrator_scale(matrix.values, low, high)
-        scale = scales.settle_scale(matrix.values, low, high, stated)
+        scale = scales.settle_scale(matrix.values, low, high, stated, family.may_be_ln)
         baseline = _baseline(matrix, scale)
         ratios = matrix.baseline is not None and baseline is None
         guessed = [f"The values look like {scale}."] if scale != (stated or "linear") else []
@@ -109,7 +97,9 @@ def read_table(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None 
             contaminants=options.contaminants or "drop",
             alternatives=[other.name for other in plan.families if other is not family],
             notes=[*passed_over, *guessed, *_notes(plan, matrix, options)],
-            sha256=sha256(path),
+            sha256=digest,
+            engine_version=matrix.made_by.get("engine_version") or _software(plan),
+            library=matrix.made_by.get("library"),
         )
 
 
@@ -142,9 +132,6 @@ def _runs(runs: list[Run], file_name: str) -> list[Run]:
             raise UnicodeError
     if len(runs) == 1 and runs[0].generic and (raw := acquired_as(file_name)):
         return [replace(runs[0], file=raw)]
-    # Among samples numbered 1 to 200, "126" is no channel.
-    if any(run.name.isdigit() and not run.generic for run in runs):
-        return [replace(run, generic=False) if run.name.isdigit() else run for run in runs]
     # Runs called "Set1_126", "Set1_127N" and so on are channels; "S_126" and "S_127" need not be.
     if not runs[0].channel and tmt.split_channel(runs[0].name):
         parts = [part for run in runs if (part := tmt.split_channel(run.name))]
@@ -153,18 +140,38 @@ def _runs(runs: list[Run], file_name: str) -> list[Run]:
     return runs
 
 
+def _software(plan: Plan) -> str | None:
+    """mzTab names its software as `[vocabulary, accession, name, version]`."""
+    parts = plan.grid.about.get("software[1]", "").strip("[]").split(",")[2:]
+    return " ".join(filter(None, map(str.strip, parts))) or None
+
+
 def _notes(plan: Plan, matrix: Matrix, options: ReadOptions) -> list[str]:
-    notes = list(matrix.notes)
+    notes = [*plan.notes, *matrix.notes]
+    cells = (cell for row in plan.header.body for cell in row)
+    if plan.layout.decimal_comma and numbers.evident_mark(cells) == ",":
+        notes.append(plan.layout.decimal_comma)
+    if controls := [run.name for run in matrix.runs if run.is_control]:
+        notes.append(
+            f"Left out of the samples as controls, and marked by run_type: {quoted(controls, 4)}."
+        )
+    if flagged := [run.name for run in matrix.runs if run.about.get("platform_qc") == "flagged"]:
+        notes.append(f"Flagged by the platform's own checks: {quoted(flagged, 20)}.")
     if plan.grid.title:
         notes.append(f'Read from worksheet "{plan.grid.title}".')
     if plan.layout.bare or not plan.layout.ids:
         read = {plan.id_column, *(i for runs in plan.families.values() for i in runs)}
         rest = [title for i, title in enumerate(plan.header.names) if title and i not in read]
-        if rest and (plan.text_columns or not plan.layout.ids):
+        if rest and (not plan.layout.ids or (plan.text_columns and not plan.layout.after)):
             notes.append(f"Columns that are not quantities: {', '.join(rest[:20])}.")
     if matrix.dropper.contaminants and options.contaminants is None:
         notes.append(
             f"{len(matrix.dropper.contaminants)} ids marked as contaminants were dropped. Such "
             "lists include albumin and other plasma proteins: --contaminants keep reads them."
+        )
+    if spared := matrix.dropper.spared:
+        notes.append(
+            f"{len(spared)} ids marked as contaminants were kept, as human proteins of body "
+            "fluids. --contaminants drop leaves them out."
         )
     return notes

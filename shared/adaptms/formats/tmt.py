@@ -13,9 +13,11 @@ from adaptms.formats.runs import run_name
 TMT_RATIO = "tmt_ratio"
 # Kinds whose maker has already applied the reference channels.
 NORMALISED = frozenset({TMT_RATIO, "msstats_tmt"})
-# What labs call a reference channel.
-POOL = re.compile(r"(?<![a-z])(pool(ed)?|bridge|reference)(?![a-z])", re.IGNORECASE)
+_RATIOS_ELSEWHERE = {
+    "fragpipe_reporter": " FragPipe's own ratios are in tmt-report/abundance_protein_MD.tsv."
+}
 
+# What labs call a reference channel.
 _POOL = re.compile(
     r"(?:(?:common|global|internal|master|tmt)[ ._-]?)?(?:pool(?:ed)?|bridge|reference)"
     r"(?:[ ._-]?(?:pool|reference|channel|sample|standard))?(?:[ ._-]?\d+[NC]?)*",
@@ -39,7 +41,7 @@ _PLEX_LAST = re.compile(_TAG + r"[ ._:,-]+(?P<plex>.+)", re.IGNORECASE)
 
 
 def reference_ratios(
-    values: Floats, plexes: Sequence[str], is_reference: Sequence[bool] | Mask
+    values: Floats, plexes: Sequence[str], is_reference: Sequence[bool] | Mask, kind: str = ""
 ) -> Floats:
     """Divide each channel by the mean of its plex's reference channels, protein by protein.
 
@@ -52,6 +54,7 @@ def reference_ratios(
             f"no reference channel in plex {', '.join(map(str, lacking))}. Mark it in the sheet's "
             '"is_reference" column, or name it, as in --reference-channels 126. '
             "To keep the values as they are, give --reference-channels none."
+            + _RATIOS_ELSEWHERE.get(kind, "")
         )
     ratios = np.empty(values.shape)
     for plex in np.unique(plex_of):

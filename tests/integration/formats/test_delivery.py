@@ -5,6 +5,7 @@ from collections import UserDict
 import pytest
 
 from adaptms.domain.errors import InputError
+from adaptms.domain.names import unqualified
 from adaptms.formats.delivery import Upload, load_samples, read_delivery
 from adaptms.formats.options import ReadOptions
 
@@ -244,7 +245,8 @@ def test_a_sheet_found_ahead_of_its_file_labels_no_earlier_search(lab):
 def test_numbered_samples_are_not_taken_for_channels(lab):
     lab.add(lab.file("m.tsv", "protein|125|126|127", "P1|1000|2000|3000"))
     lab.add(sheet=lab.file("s.tsv", "sample_id|dx", "126|case"))
-    assert lab.metadata == {"125": {}, "126": {"dx": "case"}, "127": {}}
+    about = {unqualified(sample): about for sample, about in lab.metadata.items()}
+    assert about == {"125": {}, "126": {"dx": "case"}, "127": {}}
 
 
 def test_a_sheet_with_its_runs_in_another_column_is_told_so(lab):

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from adaptms.domain.errors import InputError
@@ -39,8 +40,34 @@ def test_measurements_give_their_expected_values_or_refusal(manifest, subtests):
                 row = table.proteins.index(spot["protein"])
                 column = table.samples.index(run_name(spot["sample"]))
                 assert table.values[row, column] == pytest.approx(spot["value"], rel=1e-12)
-            if filtered := expected.get("with_QValue_and_PGQValue_le_0_01"):
-                assert size(read_table(path)) == (filtered["n_proteins"], filtered["n_quantified"])
+
+
+@pytest.mark.parametrize(
+    ("name", "whole_search"),
+    [
+        ("scpviz/test_diann.parquet", "Global"),
+        ("ProteoBench/DIANN_1.9_beta_sample_report.tsv", "Lib"),
+    ],
+)
+def test_diann_reports_are_filtered_as_the_manual_of_their_version_says(data, name, whole_search):
+    path = data / "formats/diann" / name
+    rows = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path, sep="\t")
+    strict = rows[["Q.Value", f"{whole_search}.Q.Value", f"{whole_search}.PG.Q.Value"]]
+    rows = rows[
+        (strict <= 0.01).all(axis=1) & (rows["PG.Q.Value"] <= 0.05) & (rows["PG.MaxLFQ"] > 0)
+    ]
+    cells = rows[["Run", "Protein.Group"]].drop_duplicates()
+    assert size(read_table(path)) == (cells["Protein.Group"].nunique(), len(cells))
+
+
+def test_no_real_cohort_is_met_with_a_question(data):
+    matrices = list(data.glob("*/*matrix.tsv"))
+    assert len(matrices) >= 5
+    for path in matrices:
+        numeric = (
+            pd.read_csv(path, sep="\t").dropna(axis=1, how="all").select_dtypes("number").columns
+        )
+        assert len(read_table(path).runs) == sum(not t.startswith("N.") for t in numeric)
 
 
 def test_sdrf_sheets_have_a_row_for_each_run_or_channel(manifest):

@@ -30,7 +30,7 @@ ENGINES = {
         "A|P1|G1|1|1000|0.002|0.001|0",
         "B|P1|G1|1|2000|0.001|0.001|0",
         "A|P2||1|3000|0.001|0.001|0",
-        "B|P2||1|4000|0.001|0.04|0",
+        "B|P2||1|4000|0.001|0.06|0",
         "B|P3||1|4000|0.001|0.001|1",
     ]),
     "AlphaDIA 1": ("alphadia_matrix", "pg.intensity", ["pg|A|B", "P1|1000|2000", "P2|3000|0.0"]),
@@ -119,10 +119,10 @@ def test_diann_matrix_and_report_are_of_one_kind_and_other_quantities_are_not(wr
 
 def test_q_value_filters_are_recorded_and_can_be_changed(write):
     table = engine(write, "DIA-NN report")
-    assert table.filters == {"Q.Value": 0.01, "PG.Q.Value": 0.01}
+    assert table.filters == {"Q.Value": 0.01, "PG.Q.Value": 0.05}
     assert table.dropped == {"q_value": 1, "decoy": 1}
     assert table.genes == ["G1", ""]
-    assert engine(write, "DIA-NN report", q_value=0.05).values[1, 1] == 4000
+    assert engine(write, "DIA-NN report", q_value=0.1).values[1, 1] == 4000
 
 
 def test_quantity_can_be_chosen_and_a_wrong_name_lists_the_others(write):

@@ -87,7 +87,7 @@ class Header:
 
     def needed(self, text: list[int], numeric: list[int]) -> int:
         """The fields that a row must have for these columns to be read."""
-        return 1 + max([*text, *(i for i in numeric if self.names[i])])
+        return 1 + max([*text, *(i for i in numeric if self.names[i])], default=0)
 
 
 class Grid:
