@@ -1,23 +1,139 @@
-"""What the method says about one sample under one model."""
+"""What the method says about one sample under one model.
 
-from dataclasses import dataclass, field
+Field names are those of a result's JSON. Whatever a stored result may lack has a default.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
-from adaptms.domain.types import Json
+from pydantic import ConfigDict, Field
+
+from adaptms.domain.summary import RecipeSummary
+from adaptms.domain.types import Value
 
 Status = Literal["called", "uncertain", "no_call"]
 
 
-@dataclass(slots=True)
-class Outcome:
-    """Plain JSON values throughout: the service adds ids and provenance and records it as is."""
+class ReasonCode(StrEnum):
+    """Why a result is not `called`."""
+
+    NOT_APPLICABLE = "not_applicable"  # the task is not for this sample
+    FAILED = "failed"  # the job could not be run to its end
+    OTHER_QUANTITY = "other_quantity"
+    OWN_LABEL = "own_label"  # every pipeline of the model has learnt from the subject
+    TOO_FEW_PROTEINS = "too_few_proteins"
+    OTHER_SCALE = "other_scale"
+    OTHER_PROFILE = "other_profile"  # abundances do not follow the reference's
+    FAR_FROM_REFERENCE = "far_from_reference"
+    # Of `uncertain` results:
+    SEVERAL_PLAUSIBLE = "several_plausible"
+    SMALL_REFERENCE = "small_reference"  # too few subjects to rule a class out
+
+
+class Contribution(Value):
+    """A protein's or a covariate's part in a result."""
+
+    protein: str
+    gene: str
+    value: float  # log10, normalised
+    contribution: float  # in log-odds of `contributions_towards` against the other classes
+
+
+class Quality(Value):
+    """A run against the reference. Anchors are the proteins that its runs nearly always have."""
+
+    depth: int | None = None  # proteins quantified
+    missing: float | None = None  # share of the feature list
+    anchors: float | None = None  # share of them measured; without any, the next four are None
+    shift: float | None = None  # median log10 difference: the loading
+    distance: float | None = None  # from the nearest class; 1 is typical of the reference
+    spread: float | None = None  # standard deviation, log10
+    correlation: float | None = None
+    contamination: dict[str, float] = Field(default_factory=dict)  # panel -> log10 of its share
+    contaminated: tuple[str, ...] = ()  # the panels that are out of the reference's range
+
+
+class Widening(Value):
+    """Rows from outside the matching limits, taken to give a class enough of them."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    label: str = Field(validation_alias="class", serialization_alias="class")
+    added: int
+    beyond: tuple[str, ...]  # the columns whose limits they break
+
+
+class Balance(Value):
+    """One covariate in a cohort."""
+
+    sample: float | str
+    means: dict[str, float | None]  # by class; for a category, the share equal to the sample
+    smd: float | None  # the widest gap between them, in standard deviations
+    smd_unmatched: float | None
+
+
+class CohortSummary(Value):
+    """The reference rows that a refit learnt from."""
+
+    size: int
+    per_class: dict[str, int]
+    hash: str  # identifies the rows within the model
+    widened: tuple[Widening, ...] = ()
+    balance: dict[str, Balance] = Field(default_factory=dict)
+    missing_covariates: tuple[str, ...] = ()  # could not be matched on
+
+
+class Regrouped(Value):
+    """Features that the sample's search put in other protein groups."""
+
+    matched: dict[str, str] = Field(default_factory=dict)  # feature -> the group standing for it
+    ambiguous: tuple[str, ...] = ()
+
+
+class Scoring(Value):
+    """The method's part of a result's provenance. A job that never ran has none of it."""
+
+    proteins_used: tuple[str, ...] = ()
+    proteins_missing: tuple[str, ...] = ()
+    regrouped: Regrouped | None = None
+    feature_list: str | None = None  # its hash
+    recipe: RecipeSummary | None = None
+    cross_fitted: bool = False  # by a pipeline fitted without the subject's fold
+    prevalence: dict[str, float] | None = None
+    cohort: CohortSummary | None = None
+    notes: tuple[str, ...] = ()
+    reselected: bool = False
+    plausible: tuple[str, ...] = ()  # the conformal set
+    contributions_towards: str | None = None
+    failed: bool = False
+
+
+class Outcome(Value):
+    """A result, less its ids and the service's part of its provenance."""
 
     status: Status
     call: str | None = None  # the likeliest class, also when uncertain; None for `no_call`
     probabilities: dict[str, float] | None = None  # None only for `no_call`
-    reason: str | None = None  # why it is not `called`
-    # The proteins that weighed most: `protein`, `gene`, `value`, `contribution`.
-    contributions: list[Json] = field(default_factory=list)
-    quality: Json = field(default_factory=dict)  # `depth`, `missing`, `shift`, `distance`, ...
-    # `proteins_used`, `proteins_missing`, `feature_list`, `cohort`, `recipe`, `cross_fitted`, ...
-    provenance: Json = field(default_factory=dict)
+    reason: str | None = None  # why it is not `called`, for people
+    reason_code: ReasonCode | None = None  # and for programs; results of format 1 have none
+    contributions: tuple[Contribution, ...] = ()  # the weightiest first
+    quality: Quality = Field(default_factory=Quality)
+    provenance: Scoring = Field(default_factory=Scoring)
+
+
+@dataclass(frozen=True)
+class NoCall:
+    """Why a sample cannot be scored."""
+
+    code: ReasonCode
+    reason: str
+
+    def outcome(self, quality: Quality | None = None, scoring: Scoring | None = None) -> Outcome:
+        return Outcome(
+            status="no_call",
+            reason=self.reason,
+            reason_code=self.code,
+            quality=quality or Quality(),
+            provenance=scoring or Scoring(failed=self.code is ReasonCode.FAILED),
+        )

@@ -1,0 +1,41 @@
+"""What a reader wants to know of a model, without loading it."""
+
+from adaptms.domain.types import Value
+
+
+class Feature(Value):
+    protein: str
+    gene: str
+    stability: float  # the share of the reference's subsets that chose it
+
+
+class RecipeSummary(Value):
+    """How the feature list is chosen and the classifier fitted."""
+
+    method: str
+    selector: str
+    classifier: str
+    top: int  # proteins kept per subset
+    c: float  # scikit-learn's inverse penalty
+    weighting: int  # each protein is scaled by its effect size to this power
+
+
+class Metrics(Value):
+    """Held out, with every class counting alike. None for a model that was not cross-fitted."""
+
+    auc: float | None = None
+    brier: float | None = None
+    balanced_accuracy: float | None = None
+
+
+class ModelSummary(Value):
+    feature_list: str  # its hash
+    features: tuple[Feature, ...]  # the most stable first
+    recipe: RecipeSummary
+    samples: int
+    subjects: int
+    per_class: dict[str, int]  # samples
+    metrics: Metrics
+    quantity: str
+    columns: tuple[str, ...]  # of the metadata, which a what-if may match on
+    notes: tuple[str, ...] = ()
