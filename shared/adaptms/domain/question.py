@@ -1,0 +1,16 @@
+"""When two definitions of a task ask the same thing, however they are spelt."""
+
+from adaptms.domain.names import category
+from adaptms.domain.task import Task
+
+
+def same_question(one: Task, other: Task) -> bool:
+    """Whether the results of one can be judged by the labels of the other."""
+    return _question(one) == _question(other)
+
+
+def _question(task: Task) -> object:
+    classes = [category(name) for name in task.classes]
+    filters = {column: category(value) for column, value in task.where.items()}
+    # Order matters only to a prognosis, whose second class is the event.
+    return task.label, classes if task.horizon else set(classes), filters, task.horizon
