@@ -17,20 +17,20 @@ _INTERCEPT_PRECISION = 16.0  # a prior of a quarter of a logit around none
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibrator:
     slope: float
     intercepts: Floats
     thresholds: Floats  # a class is in the conformal set from this probability up
 
     @classmethod
-    def none(cls, classes: int) -> "Calibration":
+    def none(cls, classes: int) -> "Calibrator":
         """Logits as they are, and no class ever ruled out."""
         return cls(1.0, np.zeros(classes), np.zeros(classes))
 
     @classmethod
     def fit(
         cls, table: Table, rows: Ints, logits: Floats, alpha: float, *, rescale: bool
-    ) -> "Calibration":
+    ) -> "Calibrator":
         """From the out-of-fold logits of `rows`."""
         calibration, labels = cls.none(table.classes), table.labels[rows]
         if rescale:

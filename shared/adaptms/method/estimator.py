@@ -1,5 +1,6 @@
 """The method as a scikit-learn estimator."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
@@ -31,7 +32,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     values are; "auto" takes them as linear if none is negative and some exceed 200, and otherwise
     as log10. The other parameters are the `Task` fields of the same names.
 
-    A sample that the service would refuse gets the priors; `outcomes` gives the reason.
+    A row that the service would refuse gets the priors from `predict_proba` and no class from
+    `predict`; `outcomes` gives the reason.
     """
 
     def __init__(
@@ -90,7 +92,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             values=self._log10(values)[:, order].astype(np.float32),
         )
         self.model_ = fit_labelled(self._task(), merge_groups(reference), labels, cross_fit=False)
-        self.feature_list_ = [feature["protein"] for feature in self.model_.summary()["features"]]
+        self.feature_list_ = [feature.protein for feature in self.model_.summary().features]
         return self
 
     def outcomes(self, X: Any, metadata: pd.DataFrame | None = None) -> list[Outcome]:
@@ -99,22 +101,28 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any, metadata: pd.DataFrame | None = None) -> Floats:
         """(samples, classes), in the order of `classes_`."""
-        proteins, logs, known = self._read(X, metadata)
-        model = self.model_
-        columns = [model.catalogue.column.get(protein, -1) for protein in proteins]
-        strangers = np.less(columns, 0)
-        if np.isnan(logs[:, strangers]).all():  # no group needs matching by its accessions
-            values = np.full((len(logs), len(model.proteins) + 1), np.nan)
-            values[:, columns] = logs
-            return score_matrix(values[:, :-1], known, model)
-        outcomes = self._score(proteins, logs, known)
-        return np.array(
-            [list(o.probabilities.values()) if o.probabilities else model.priors for o in outcomes]
-        )
+        found = self._probabilities(*self._read(X, metadata))
+        return np.where(np.isnan(found), self.model_.priors, found)
 
     def predict(self, X: Any, metadata: pd.DataFrame | None = None) -> Any:
-        likeliest = self.predict_proba(X, metadata).argmax(axis=1)
-        return self.classes_[likeliest]
+        """The likeliest class. A refused row gets a warning, and a label that is no class.
+
+        That is -1 among numbers, as for scikit-learn's outliers, and "no_call" among texts.
+        """
+        found = self._probabilities(*self._read(X, metadata))
+        refused = np.isnan(found[:, 0])
+        if not refused.any():
+            return self.classes_[found.argmax(axis=1)]
+        classes = self.classes_.tolist()
+        label: Any = "no_call" if isinstance(classes[0], str) else -1
+        while label in classes:
+            label += "_" if isinstance(label, str) else -1
+        warnings.warn(
+            f"{refused.sum()} of {len(found)} rows cannot be scored and are labelled {label!r}; "
+            "`outcomes` gives the reasons",
+            stacklevel=2,
+        )
+        return np.array([*classes, label])[np.where(refused, -1, found.argmax(axis=1))]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -138,6 +146,18 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if metadata is not None:
             check_consistent_length(values, metadata)
         return proteins, self._log10(values), _as_text(metadata, len(values))
+
+    def _probabilities(self, proteins: list[str], logs: Floats, known: list[Metadata]) -> Floats:
+        """NaN for a refused row."""
+        model = self.model_
+        columns = [model.catalogue.column.get(protein, -1) for protein in proteins]
+        strangers = np.less(columns, 0)
+        if np.isnan(logs[:, strangers]).all():  # no group needs matching by its accessions
+            values = np.full((len(logs), len(model.proteins) + 1), np.nan)
+            values[:, columns] = logs
+            return score_matrix(values[:, :-1], known, model)
+        given = [outcome.probabilities for outcome in self._score(proteins, logs, known)]
+        return np.array([list(p.values()) if p else model.priors * np.nan for p in given])
 
     def _score(self, proteins: list[str], logs: Floats, known: list[Metadata]) -> list[Outcome]:
         samples = [

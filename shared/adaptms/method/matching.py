@@ -1,14 +1,15 @@
 """Matched cohorts: the reference rows most like the sample's subject, class by class."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from adaptms.domain.outcome import Balance, CohortSummary, Widening
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Ints, Json, Mask, Metadata
+from adaptms.domain.types import Floats, Ints, Mask, Metadata
 from adaptms.method.covariates import Covariate
 from adaptms.method.table import Table
 
@@ -28,8 +29,8 @@ def matched_columns(task: Task) -> list[str]:
 class Cohort:
     index: Ints  # into the pipeline's rows, ascending
     matched: bool = False  # False when it is all of them
-    widened: list[Json] = field(default_factory=list)
-    missing: list[str] = field(default_factory=list)  # covariates that could not be matched on
+    widened: tuple[Widening, ...] = ()
+    missing: tuple[str, ...] = ()  # covariates that could not be matched on
 
 
 class _Gap(NamedTuple):
@@ -64,7 +65,7 @@ class Matcher:
         if not self._covariates:
             return self._whole
         found = {c.name: self._gap(c, metadata) for c in self._covariates}
-        missing = [name for name, gap in found.items() if gap is None]
+        missing = tuple(name for name, gap in found.items() if gap is None)
         if not (gaps := [gap for gap in found.values() if gap]):
             return Cohort(self._whole.index, missing=missing)
         distance = np.add.reduce([gap.squared for gap in gaps])
@@ -84,27 +85,26 @@ class Matcher:
             if len(inside) < min(self._floor, len(rows)):
                 order = np.lexsort((distance[rows], broken[rows]))
                 added = rows[order[len(inside) : self._floor]]
-                beyond = [column for column, outside in limits.items() if outside[added].any()]
-                widened.append({"class": name, "added": len(added), "beyond": beyond})
+                beyond = tuple(column for column, outside in limits.items() if outside[added].any())
+                widened.append(Widening(label=name, added=len(added), beyond=beyond))
                 chosen.append(added)
         index = np.sort(np.concatenate(chosen))
-        return Cohort(index, len(index) < len(distance), widened, missing)
+        return Cohort(index, len(index) < len(distance), tuple(widened), missing)
 
-    def describe(self, cohort: Cohort, metadata: Metadata) -> Json:
-        """The cohort in a few numbers; `hash` identifies its rows within the model."""
+    def describe(self, cohort: Cohort, metadata: Metadata) -> CohortSummary:
         size, per_class, digest = self._identify(cohort) if cohort.matched else self._all_rows
-        return {
-            "size": size,
-            "per_class": dict(zip(self._task.classes, per_class, strict=True)),
-            "hash": digest,
-            "widened": cohort.widened,
-            "balance": {
+        return CohortSummary(
+            size=size,
+            per_class=dict(zip(self._task.classes, per_class, strict=True)),
+            hash=digest,
+            widened=cohort.widened,
+            balance={
                 covariate.name: self._balance(covariate, cohort, metadata)
                 for covariate in self._covariates
                 if covariate.name not in cohort.missing
             },
-            "missing_covariates": list(cohort.missing),
-        }
+            missing_covariates=cohort.missing,
+        )
 
     def _gap(self, covariate: Covariate, metadata: Metadata) -> _Gap | None:
         name, exact = covariate.name, covariate.name in self._task.exact
@@ -132,8 +132,7 @@ class Matcher:
         digest = hashlib.sha256(self._rows[cohort.index].astype("<i8").tobytes()).hexdigest()
         return len(cohort.index), np.bincount(self._labels[cohort.index]).tolist(), digest[:16]
 
-    def _balance(self, covariate: Covariate, cohort: Cohort, metadata: Metadata) -> Json:
-        """Class means (for a category, the share equal to the sample) and their widest gap."""
+    def _balance(self, covariate: Covariate, cohort: Cohort, metadata: Metadata) -> Balance:
         name = covariate.name
         sample: float | str
         if name in self._numbers:
@@ -144,12 +143,12 @@ class Matcher:
             deviation = _deviation(values)
         before = self._class_means(values, self._labels)
         after = self._class_means(values[cohort.index], self._labels[cohort.index])
-        return {
-            "sample": sample,
-            "means": dict(zip(self._task.classes, after, strict=True)),
-            "smd": _widest(after, deviation),
-            "smd_unmatched": _widest(before, deviation),
-        }
+        return Balance(
+            sample=sample,
+            means=dict(zip(self._task.classes, after, strict=True)),
+            smd=_widest(after, deviation),
+            smd_unmatched=_widest(before, deviation),
+        )
 
     def _class_means(self, values: Floats, labels: Ints) -> list[float | None]:
         known, classes = values == values, len(self._by_class)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptms.domain.types import Floats, Ints, Json, Mask
+from adaptms.domain.monitoring import Accuracy
+from adaptms.domain.types import Floats, Ints, Mask
 
 
-class Calibration(NamedTuple):
+class Reliability(NamedTuple):
     """One entry per bin of predicted probability that holds samples."""
 
     predicted: Floats
@@ -66,6 +67,12 @@ def brier(truth: Ints, probabilities: Floats) -> float:
     return float((errors**2).sum() / 2 / len(truth)) if len(truth) else math.nan
 
 
+def balanced_brier(truth: Ints, probabilities: Floats) -> float:
+    """The mean over the classes present, which suits probabilities for equal priors."""
+    classes = (truth == k for k in np.unique(truth))
+    return float(np.mean([brier(truth[rows], probabilities[rows]) for rows in classes]))
+
+
 def confusion(truth: Ints, probabilities: Floats) -> Floats:
     """(true class, likeliest class) -> samples. A tie, such as a `no_call`, is shared out."""
     likeliest = probabilities == probabilities.max(axis=1, keepdims=True)
@@ -111,20 +118,20 @@ def roc_points(
 
 def calibration_points(
     truth: Ints, probabilities: Floats, positive: int = 1, bins: int = 5
-) -> Calibration:
+) -> Reliability:
     """How often a class was the truth, by the probability that it was given."""
     predicted = probabilities[:, positive]
     index = np.minimum((predicted * bins).astype(int), bins - 1)
     _, index, counts = np.unique(index, return_inverse=True, return_counts=True)
-    return Calibration(
+    return Reliability(
         np.bincount(index, predicted) / counts,
         np.bincount(index, truth == positive) / counts,
         counts,
     )
 
 
-def summary(truth: Ints, probabilities: Floats, subjects: Sequence[str] | None = None) -> Json:
-    """Every measure as plain JSON, with None where the data cannot give it."""
+def summary(truth: Ints, probabilities: Floats, subjects: Sequence[str] | None = None) -> Accuracy:
+    """Every measure, with None where the data cannot give it."""
     low, high = auc_interval(truth, probabilities, subjects)
     measures = {
         "auc": auc(truth, probabilities),
@@ -135,7 +142,7 @@ def summary(truth: Ints, probabilities: Floats, subjects: Sequence[str] | None =
         "sensitivity": sensitivity(truth, probabilities),
         "specificity": specificity(truth, probabilities),
     }
-    return {"n": len(truth)} | {k: None if math.isnan(v) else v for k, v in measures.items()}
+    return Accuracy(n=len(truth), **{k: None if math.isnan(v) else v for k, v in measures.items()})
 
 
 def _auc_with_influence(truth: Ints, probabilities: Floats) -> tuple[float, Floats]:

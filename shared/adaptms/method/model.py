@@ -8,11 +8,13 @@ import numpy as np
 from pydantic import ValidationError
 
 from adaptms.domain.errors import InputError
+from adaptms.domain.outcome import NoCall, ReasonCode
 from adaptms.domain.sample import Sample
+from adaptms.domain.summary import Feature, Metrics, ModelSummary
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Ints, Json
-from adaptms.method import bundle, metrics
-from adaptms.method.calibration import Calibration
+from adaptms.method import archive, metrics
+from adaptms.method.calibration import Calibrator
 from adaptms.method.matching import MATCHING_FIELDS
 from adaptms.method.pipeline import Pipeline
 from adaptms.method.profile import Profile
@@ -39,7 +41,7 @@ class Model:
 
     @cached_property
     def id(self) -> str:
-        return bundle.digest(*self._flatten())
+        return archive.digest(*self._flatten())
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -47,13 +49,13 @@ class Model:
 
     @cached_property
     def priors(self) -> Floats:
-        """The stated prevalence, or else equal priors. Unmatched `paper` keeps the reference's."""
-        task = self.task
-        if task.method == "auto" or task.prevalence or self.pipelines[0].matcher.is_active:
+        """The stated prevalence, or else equal priors. A plain fit on all rows keeps their own."""
+        task, pipeline = self.task, self.pipelines[0]
+        if pipeline.settings.balanced or task.prevalence or pipeline.matcher.is_active:
             return np.array(task.priors)
         return np.bincount(self.table.labels) / len(self.sample_ids)
 
-    def pipeline_for(self, sample: Sample) -> Pipeline | str:
+    def pipeline_for(self, sample: Sample) -> Pipeline | NoCall:
         """The pipeline that never saw the sample's subject, or why there is none."""
         by_id, by_subject = self._folds
         folds = {by_id.get(own) for own in (sample.id, *sample.relatives)}
@@ -62,13 +64,17 @@ class Model:
             case []:
                 return self.pipelines[0]
             case _ if self.cross_fitted is None:
-                return "the subject is in the reference, and the model was not cross-fitted"
+                return NoCall(
+                    ReasonCode.OWN_LABEL,
+                    "the subject is in the reference, and the model was not cross-fitted",
+                )
             case [fold]:
                 return self.pipelines[1 + fold]
             case _:
-                return (
+                return NoCall(
+                    ReasonCode.OWN_LABEL,
                     "the model knows this subject's samples as different subjects, so its own "
-                    "label would inform the score; the next refresh mends that"
+                    "label would inform the score; the next refresh mends that",
                 )
 
     def held_out(self) -> Floats:
@@ -77,37 +83,25 @@ class Model:
             raise InputError("the model has no held-out scores: fit it with cross_fit=True")
         return self.cross_fitted.copy()
 
-    def summary(self) -> Json:
-        """What a reader wants to know. `metrics` holds None without cross-fitting."""
+    def summary(self) -> ModelSummary:
         pipeline, counts = self.pipelines[0], np.bincount(self.table.labels).tolist()
         order = np.argsort(-pipeline.stability, kind="stable")
         features = zip(pipeline.features[order], pipeline.stability[order].tolist(), strict=True)
-        return {
-            "feature_list": pipeline.version(self.proteins),
-            "features": [
-                {"protein": self.proteins[i], "gene": self.genes[i], "stability": stability}
+        return ModelSummary(
+            feature_list=pipeline.version(self.proteins),
+            features=tuple(
+                Feature(protein=self.proteins[i], gene=self.genes[i], stability=stability)
                 for i, stability in features
-            ],
-            "recipe": self.describe_recipe(pipeline),
-            "samples": len(self.sample_ids),
-            "subjects": len(set(self.subjects)),
-            "per_class": dict(zip(self.task.classes, counts, strict=True)),
-            "metrics": _metrics(self.table.labels, self.cross_fitted),
-            "quantity": self.quantity,
-            "columns": list(self.table.inputs),
-            "notes": list(self.notes),
-        }
-
-    def describe_recipe(self, pipeline: Pipeline) -> Json:
-        task, recipe = self.task, pipeline.recipe
-        return {
-            "method": task.method,
-            "selector": "panel" if task.panel else task.selector,
-            "classifier": task.classifier,
-            "top": recipe.top,
-            "c": recipe.c,
-            "weighting": recipe.weighting,
-        }
+            ),
+            recipe=pipeline.recipe_summary,
+            samples=len(self.sample_ids),
+            subjects=len(set(self.subjects)),
+            per_class=dict(zip(self.task.classes, counts, strict=True)),
+            metrics=_metrics(self.table.labels, self.cross_fitted),
+            quantity=self.quantity,
+            columns=tuple(self.table.inputs),
+            notes=tuple(self.notes),
+        )
 
     def with_matching(self, **changes: Any) -> "Model":
         """A what-if with other matching settings and the same feature list and recipe."""
@@ -134,26 +128,26 @@ class Model:
         return Model.from_bytes, (self.to_bytes(),)
 
     def to_bytes(self) -> bytes:
-        return bundle.pack(*self._flatten())
+        return archive.pack(*self._flatten())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Model":
-        head = bundle.unpack(data)
+        head = archive.unpack(data)
         task, table = Task.model_validate_json(head["task"]), Table(**head["table"])
         pipelines = []
         for saved in head["pipelines"]:
             parts = {"profile": Profile(**saved["profile"]), "recipe": Recipe(**saved["recipe"])}
             for name in ("calibration", "matched_calibration"):
-                parts[name] = saved[name] and Calibration(**saved[name])
+                parts[name] = saved[name] and Calibrator(**saved[name])
             pipelines.append(Pipeline(task, table, **saved | parts))
         head.update(task=task, table=table, pipelines=pipelines)
         return cls(**head)
 
-    def _flatten(self) -> tuple[Json, bundle.Arrays]:
-        arrays: bundle.Arrays = {}
-        head = bundle.flatten(self, arrays, skip=("task", "pipelines"))
+    def _flatten(self) -> tuple[Json, archive.Arrays]:
+        arrays: archive.Arrays = {}
+        head = archive.flatten(self, arrays, skip=("task", "pipelines"))
         head["task"] = self.task.model_dump_json()
-        head["pipelines"] = [bundle.flatten(p, arrays, ("task", "table")) for p in self.pipelines]
+        head["pipelines"] = [archive.flatten(p, arrays, ("task", "table")) for p in self.pipelines]
         return head, arrays
 
     @cached_property
@@ -163,14 +157,11 @@ class Model:
         return by_id, dict(zip(self.subjects, folds, strict=True))
 
 
-def _metrics(labels: Ints, probabilities: Floats | None) -> dict[str, float | None]:
-    """Every class counts alike, as the probabilities are for equal priors."""
+def _metrics(labels: Ints, probabilities: Floats | None) -> Metrics:
     if probabilities is None:
-        return dict.fromkeys(("auc", "brier", "balanced_accuracy"))
-    of_classes = [labels == k for k in range(probabilities.shape[1])]
-    briers = [metrics.brier(labels[rows], probabilities[rows]) for rows in of_classes]
-    return {
-        "auc": metrics.auc(labels, probabilities),
-        "brier": float(np.mean(briers)),
-        "balanced_accuracy": metrics.balanced_accuracy(labels, probabilities),
-    }
+        return Metrics()
+    return Metrics(
+        auc=metrics.auc(labels, probabilities),
+        brier=metrics.balanced_brier(labels, probabilities),
+        balanced_accuracy=metrics.balanced_accuracy(labels, probabilities),
+    )

@@ -1,19 +1,31 @@
-"""From a verdict to an outcome: what it rests on, in plain JSON."""
+"""From a prediction to an outcome: what it rests on, and why it is not a call."""
 
+from functools import partial
+from itertools import compress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from pydantic import TypeAdapter
 
-from adaptms.domain.outcome import Outcome
+from adaptms.domain.outcome import (
+    CohortSummary,
+    Contribution,
+    NoCall,
+    Outcome,
+    Quality,
+    ReasonCode,
+    Regrouped,
+    Scoring,
+)
 from adaptms.domain.sample import Sample
-from adaptms.domain.types import Floats, Json
 from adaptms.method.model import Model
 from adaptms.method.pipeline import Pipeline, Refit
+from adaptms.method.prediction import Prediction
 from adaptms.method.proteins import Located
-from adaptms.method.verdict import Verdict
 
 _CONTRIBUTIONS = 20
+_AS_CONTRIBUTIONS = TypeAdapter(tuple[Contribution, ...])  # quicker than one by one
 _IMBALANCED = 0.5  # standardised mean difference; customarily a "medium" one
 
 
@@ -44,62 +56,68 @@ def _listing(model: Model, pipeline: Pipeline) -> _Listing:
     return known
 
 
-def provenance(model: Model, pipeline: Pipeline, values: Floats, located: Located) -> Json:
-    """What a result rests on, apart from its cohort. `values` are those of the features."""
-    names, seen = _listing(model, pipeline), values == values
-    return {
-        "proteins_used": names.features[seen].tolist(),
-        "proteins_missing": names.features[~seen].tolist(),
-        "regrouped": {
-            "matched": {k: v for k, v in located.regrouped.items() if k in names.chosen},
-            "ambiguous": [protein for protein in located.ambiguous if protein in names.chosen],
-        },
-        "feature_list": names.version,
-        "recipe": model.describe_recipe(pipeline),
-        "cross_fitted": pipeline.profile is not model.pipelines[0].profile,
-        "prevalence": dict(zip(model.task.classes, model.priors.tolist(), strict=True)),
-        "cohort": None,
-        "notes": list(model.notes),
-    }
-
-
 def explain(
     sample: Sample,
     model: Model,
     pipeline: Pipeline,
     located: Located,
-    quality: Json,
-    verdict: Verdict,
+    quality: Quality,
+    found: Prediction | NoCall,
 ) -> Outcome:
-    classes, refit = model.task.classes, verdict.refit
-    plausible = [name for name, kept in zip(classes, verdict.plausible, strict=True) if kept]
-    towards = 1 if len(classes) == 2 else verdict.call
-    record = provenance(model, refit.pipeline, refit.values, located)
-    record["cohort"] = pipeline.matcher.describe(verdict.cohort, sample.metadata)
-    record["reselected"] = refit.pipeline is not pipeline
-    record["plausible"], record["contributions_towards"] = plausible, classes[towards]
-    record["notes"] += _notes(sample, refit, record)
+    if isinstance(found, NoCall):
+        return found.outcome(quality, _scoring(model, pipeline, located)(notes=tuple(model.notes)))
+    classes, refit = model.task.classes, found.refit
+    plausible = tuple(compress(classes, found.plausible))
+    towards = 1 if len(classes) == 2 else found.call
+    cohort = pipeline.matcher.describe(found.cohort, sample.metadata)
+    code, reason = _doubt(pipeline, plausible) if len(plausible) > 1 else (None, None)
     return Outcome(
-        status="called" if len(plausible) == 1 else "uncertain",
-        call=classes[verdict.call],
-        probabilities=dict(zip(classes, verdict.probabilities, strict=True)),
-        reason=_doubt(model, pipeline, plausible) if len(plausible) > 1 else None,
-        contributions=_contributions(sample, model, refit, towards, verdict.slope),
+        status="uncertain" if code else "called",
+        call=classes[found.call],
+        probabilities=dict(zip(classes, found.probabilities, strict=True)),
+        reason=reason,
+        reason_code=code,
+        contributions=_contributions(sample, model, refit, towards, found.slope),
         quality=quality,
-        provenance=record,
+        provenance=_scoring(model, refit.pipeline, located)(
+            cohort=cohort,
+            notes=(*model.notes, *_notes(sample, refit, cohort)),
+            reselected=refit.pipeline is not pipeline,
+            plausible=plausible,
+            contributions_towards=classes[towards],
+        ),
     )
 
 
-def _doubt(model: Model, pipeline: Pipeline, plausible: list[str]) -> str:
+def _scoring(model: Model, pipeline: Pipeline, located: Located) -> partial[Scoring]:
+    """With the fields that are known whether or not there is a refit."""
+    names, seen = _listing(model, pipeline), np.isfinite(located.logs[pipeline.features])
+    return partial(
+        Scoring,
+        proteins_used=names.features[seen].tolist(),
+        proteins_missing=names.features[~seen].tolist(),
+        regrouped=Regrouped(
+            matched={k: v for k, v in located.regrouped.items() if k in names.chosen},
+            ambiguous=tuple(protein for protein in located.ambiguous if protein in names.chosen),
+        ),
+        feature_list=names.version,
+        recipe=pipeline.recipe_summary,
+        cross_fitted=pipeline.profile is not model.pipelines[0].profile,
+        prevalence=dict(zip(model.task.classes, model.priors.tolist(), strict=True)),
+    )
+
+
+def _doubt(pipeline: Pipeline, plausible: tuple[str, ...]) -> tuple[ReasonCode, str]:
     reason = f"more than one class is plausible: {', '.join(plausible)}"
     if pipeline.calibration.thresholds.all():
-        return reason
-    return f"{reason}; the reference is too small to rule out each at alpha {model.task.alpha:g}"
+        return ReasonCode.SEVERAL_PLAUSIBLE, reason
+    small = f"the reference is too small to rule out each at alpha {pipeline.task.alpha:g}"
+    return ReasonCode.SMALL_REFERENCE, f"{reason}; {small}"
 
 
 def _contributions(
     sample: Sample, model: Model, refit: Refit, towards: int, slope: float
-) -> list[Json]:
+) -> tuple[Contribution, ...]:
     """In log-odds of one class against the mean of the others."""
     names, classes = _listing(model, refit.pipeline), len(refit.logits)
     parts = refit.parts[towards] * (slope * classes / (classes - 1))
@@ -108,17 +126,19 @@ def _contributions(
     values = refit.values
     if len(parts) > len(values):
         values = np.append(values, refit.pipeline.clinical.values(sample.metadata))
-    return [
-        {"protein": names.names[i], "gene": names.genes[i], "value": value, "contribution": part}
-        for i, value, part in zip(
-            order.tolist(), values[order].tolist(), parts[order].tolist(), strict=True
-        )
-        if part
-    ]
+    return _AS_CONTRIBUTIONS.validate_python(
+        [
+            {"protein": names.names[i], "gene": names.genes[i], "value": own, "contribution": part}
+            for i, own, part in zip(
+                order.tolist(), values[order].tolist(), parts[order].tolist(), strict=True
+            )
+            if part
+        ]
+    )
 
 
-def _notes(sample: Sample, refit: Refit, record: Json) -> list[str]:
-    task, cohort = refit.pipeline.task, record["cohort"]
+def _notes(sample: Sample, refit: Refit, cohort: CohortSummary) -> list[str]:
+    task = refit.pipeline.task
     notes = [
         f'the sample has no "{column}": assumed to be "{wanted}"'
         for column, wanted in task.where.items()
@@ -128,19 +148,19 @@ def _notes(sample: Sample, refit: Refit, record: Json) -> list[str]:
         return notes
     notes += [
         f'not matched on "{column}": the sample or the reference has no usable value'
-        for column in cohort["missing_covariates"]
+        for column in cohort.missing_covariates
     ]
     notes += [
         f'refitted without "{column}": the sample or the reference has no usable value'
         for column in refit.pipeline.clinical.unknown(sample.metadata)
     ]
     notes += [
-        f'matching was widened beyond {", ".join(step["beyond"])} for "{step["class"]}"'
-        for step in cohort["widened"]
+        f'matching was widened beyond {", ".join(step.beyond)} for "{step.label}"'
+        for step in cohort.widened
     ]
     notes += [
         f'the cohort\'s classes still differ in "{column}"'
-        for column, balance in cohort["balance"].items()
-        if (balance["smd"] or 0) > _IMBALANCED
+        for column, balance in cohort.balance.items()
+        if (balance.smd or 0) > _IMBALANCED
     ]
     return notes

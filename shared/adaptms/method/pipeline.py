@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from adaptms.domain.summary import RecipeSummary
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Ints, Metadata
-from adaptms.method.calibration import Calibration
+from adaptms.method.calibration import Calibrator
 from adaptms.method.classifiers import EstimatorRefitter
 from adaptms.method.covariates import ClinicalFeatures
 from adaptms.method.matching import Cohort, Matcher
@@ -20,6 +21,7 @@ from adaptms.method.refit import LogisticRefitter, Rows
 from adaptms.method.robust import CLIP
 from adaptms.method.runs import Runs
 from adaptms.method.selection import rank_proteins
+from adaptms.method.settings import Settings, settings_of
 from adaptms.method.table import Table
 
 _MIN_TO_RESELECT = 5  # subjects per class
@@ -46,13 +48,17 @@ class Pipeline:
     table: Table
     rows: Ints
     profile: Profile
-    shifts: Floats  # per row, subtracted from its values; zero under `paper`
+    shifts: Floats  # per row, subtracted from its values; zero without normalisation
     recipe: Recipe
     features: Ints  # proteins
     stability: Floats
-    imputed: Floats | None  # the gaps of rows x features under `paper`
-    calibration: Calibration
-    matched_calibration: Calibration | None = None  # smaller cohorts give smaller logits
+    imputed: Floats | None  # the gaps of rows x features, if the method imputes
+    calibration: Calibrator
+    matched_calibration: Calibrator | None = None  # smaller cohorts give smaller logits
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings_of(self.task)
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -74,14 +80,15 @@ class Pipeline:
 
     def shift_of(self, runs: Runs) -> Floats:
         """What normalisation subtracts from each run."""
-        return runs.comparison.shift * (self.task.method == "auto")
+        return runs.comparison.shift * self.settings.normalises
 
-    def runs(self, values: Floats, metadata: Sequence[Metadata]) -> Runs:
+    def intersect(self, values: Floats, metadata: Sequence[Metadata]) -> Runs:
+        """Runs, (runs, the model's proteins) in log10, against the feature list and profile."""
         anchors = values.take(self.profile.anchors, axis=1).astype(float, copy=False)
         missing = np.isnan(values.take(self.features, axis=1)).mean(axis=1)
         return Runs(values, metadata, self.profile.compare(anchors), missing)
 
-    def calibration_for(self, cohort: Cohort) -> Calibration:
+    def calibration_for(self, cohort: Cohort) -> Calibrator:
         return (cohort.matched and self.matched_calibration) or self.calibration
 
     def refit(self, runs: Runs, cohorts: Sequence[Cohort]) -> list[Refit]:
@@ -100,16 +107,23 @@ class Pipeline:
         logits, cohorts = [np.empty((0, self.table.classes))], []
         for first in range(0, len(rows), 256):
             some = rows[first : first + 256]
-            runs = self.runs(self.table.values[some], [self.table.metadata[i] for i in some])
+            runs = self.intersect(self.table.values[some], [self.table.metadata[i] for i in some])
             if isinstance(refitter, EstimatorRefitter):
                 own = [self.matcher.match({})] * len(some)
                 raw = refitter.predict_filled(self._encode(runs)[1]) - self._prior(None)
-                logits.append(raw * self._trust(runs)[:, None])
+                logits.append(raw * self._discount(runs)[:, None])
             else:
                 own = [self.matcher.match(known if matched else {}) for known in runs.metadata]
                 logits.append(np.array([refit.logits for refit in self.refit(runs, own)]))
             cohorts += own
         return np.concatenate(logits), cohorts
+
+    @cached_property
+    def recipe_summary(self) -> RecipeSummary:
+        task, selector = self.task, "panel" if self.task.panel else self.task.selector
+        return RecipeSummary(
+            method=task.method, selector=selector, classifier=task.classifier, **asdict(self.recipe)
+        )
 
     def version(self, proteins: Sequence[str]) -> str:
         """A hash of the feature list."""
@@ -118,12 +132,12 @@ class Pipeline:
 
     @cached_property
     def _learnt(self) -> _Learnt:
-        table, labels, auto = self.table, self.table.labels[self.rows], self.task.method == "auto"
-        weights = table.weights(self.rows, overlap=True) if auto else np.ones(len(self.rows))
+        table, labels = self.table, self.table.labels[self.rows]
+        weights = self._weights(self.rows, overlap=True)
         values = self.normalised(self.features)
         if self.imputed is not None:
             values[np.isnan(values)] = self.imputed
-        scaling = (Scaling.robust if auto else Scaling.plain)(values, weights)
+        scaling = (Scaling.robust if self.settings.robust else Scaling.plain)(values, weights)
         design = scaling.design(values)
         gains = self.recipe.gains(effect_sizes(design, labels, weights, scaling.scale))
         design = np.hstack([design * gains, self.clinical.design.clip(-CLIP, CLIP)])
@@ -144,16 +158,16 @@ class Pipeline:
     def _refit(self, runs: Runs, cohorts: Sequence[Rows | None]) -> list[Refit]:
         values, x = self._encode(runs)
         logits, parts = self._learnt.refitter.predict(x, cohorts)
-        if self.task.method == "paper":
+        if not self.settings.balanced:
             logits -= [self._prior(cohort) for cohort in cohorts]
-        trust = self._trust(runs)[:, None]
-        logits *= trust
-        parts *= trust[:, None]
+        discount = self._discount(runs)[:, None]
+        logits *= discount
+        parts *= discount[:, None]
         return [Refit(self, *own) for own in zip(values, logits, parts, strict=True)]
 
-    def _trust(self, runs: Runs) -> Floats:
+    def _discount(self, runs: Runs) -> Floats:
         """A run twice as far from the reference as usual is twice as noisy: halve its logits."""
-        if self.task.method == "paper" or not self.profile.normalises:
+        if not (self.settings.discounts_distance and self.profile.normalises):
             return np.ones(len(runs.values))
         return np.asarray(1 / np.maximum(runs.comparison.distance, 1))
 
@@ -162,7 +176,7 @@ class Pipeline:
         if cohort is None:
             return self._whole_prior
         counts = np.log(np.bincount(self.table.labels[self.rows[cohort.at]]))
-        return np.asarray((counts - counts.mean()) * (self.task.method == "paper"))
+        return np.asarray((counts - counts.mean()) * (not self.settings.balanced))
 
     @cached_property
     def _whole_prior(self) -> Floats:
@@ -171,9 +185,12 @@ class Pipeline:
     def _rows_of(self, cohort: Cohort) -> Rows | None:
         if not cohort.matched:
             return None
-        if self.task.method == "paper":
-            return Rows(cohort.index, np.ones(len(cohort.index)))
-        return Rows(cohort.index, self.table.weights(self.rows[cohort.index], overlap=False))
+        return Rows(cohort.index, self._weights(self.rows[cohort.index], overlap=False))
+
+    def _weights(self, rows: Ints, *, overlap: bool) -> Floats:
+        if self.settings.balanced:
+            return self.table.weights(rows, overlap=overlap)
+        return np.ones(len(rows))
 
     def _reselected(self, cohort: Cohort, values: Floats) -> "Pipeline":
         """With features chosen within the cohort from those measured, where it is large enough."""

@@ -3,11 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from adaptms.domain.types import Floats, Json, Metadata
+from adaptms.domain.outcome import Quality
+from adaptms.domain.types import Floats, Metadata
 from adaptms.method.profile import Comparison
+
+
+class Measures(NamedTuple):
+    """One run's share of the feature list that is missing, then its row of a `Comparison`."""
+
+    missing: float
+    shift: float
+    distance: float
+    anchors: float
+    spread: float
+    correlation: float
+
+    def quality(self, depth: int) -> Quality:
+        if not self.anchors:  # the rest is measured on them
+            return Quality(depth=depth, missing=self.missing, anchors=0)
+        return Quality(depth=depth, **self._asdict())
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +44,5 @@ class Runs:
         return Runs(self.values[index], metadata, comparison, self.missing[index])
 
     @cached_property
-    def quality(self) -> list[Json]:
-        """A run without any anchor has None for what is measured on them."""
-        measures = zip(self.missing.tolist(), np.transpose(self.comparison).tolist(), strict=True)
-        return [
-            {
-                "missing": missing,
-                "anchors": share,
-                "shift": shift if share else None,
-                "distance": distance if share else None,
-                "spread": spread if share else None,
-                "correlation": correlation if share else None,
-            }
-            for missing, (shift, distance, share, spread, correlation) in measures
-        ]
+    def measures(self) -> list[Measures]:
+        return list(map(Measures._make, np.transpose([self.missing, *self.comparison]).tolist()))

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adaptms.domain.folds import FOLDS
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Ints
 from adaptms.method.robust import CLIP, centre_and_scale, zero_gaps
-from adaptms.method.table import FOLDS, Table
+from adaptms.method.settings import settings_of
+from adaptms.method.table import Table
 
-SUBSETS = 2 * FOLDS  # two dealings into folds, each fold left out once: 80% of the subjects
+SUBSETS = 2 * FOLDS  # two assignments to folds, each fold left out once: 80% of the subjects
 _UNRANKED = np.iinfo(np.int32).max
 _BLOCK_CELLS = 4_000_000  # of the reference, in memory at a time
-# `auto` skips a protein seen in less than this share of a class: mostly it would be a gap.
-_MIN_SEEN = 1 / 3
 _TREES = 30  # per subset
 _FOREST_ROWS = 1000  # per tree
 
@@ -61,11 +61,11 @@ def _subset_weights(task: Task, table: Table, rows: Ints, part: Ints) -> Floats:
     """(subsets, rows); zero for a row outside the subset."""
     own = rows[part]
     weights: Floats = np.ones(len(own))
-    if task.method == "auto":
+    if settings_of(task).balanced:
         # Each class keeps its number of subjects, which the tests' degrees of freedom rest on.
         weights, subjects = table.weights(own, overlap=True), table.count_subjects(own)
         weights = weights * (subjects / subjects.mean())[table.labels[own]]
-    inside = np.concatenate([table.deal(own, seed) != np.c_[:FOLDS] for seed in (1, 2)])
+    inside = np.concatenate([table.folds(own, seed) != np.c_[:FOLDS] for seed in (1, 2)])
     subsets = np.zeros((SUBSETS, len(rows)), dtype=np.float32)
     # A class of one or two subjects has none to spare.
     subsets[:, part] = weights * (inside | (table.count_subjects(own) <= 2)[table.labels[own]])
@@ -82,7 +82,7 @@ def _standardised(
         centre, scale = centre_and_scale(block)
         block -= centre.astype(np.float32)
         block /= scale.astype(np.float32)
-        yield block.clip(-CLIP, CLIP, out=block) if task.method == "auto" else block
+        yield block.clip(-CLIP, CLIP, out=block) if settings_of(task).robust else block
 
 
 def _test_scores(
@@ -94,11 +94,10 @@ def _test_scores(
         [np.stack([_moments(block[k], weights[:, k]) for k in classes], 1) for block in blocks], 3
     )
     count, total, squares = moments  # each (classes, subsets, proteins)
-    if task.method == "auto":
-        sizes = np.stack([weights[:, k].sum(axis=1, keepdims=True) for k in classes])
-        testable = count >= _MIN_SEEN * sizes
-    else:
-        testable = count >= 2
+    settings, sizes = settings_of(task), [weights[:, k].sum(axis=1, keepdims=True) for k in classes]
+    testable = count >= np.maximum(
+        settings.min_seen_share * np.stack(sizes), settings.min_seen_rows
+    )
     everything = range(len(classes))
     tests = [everything] if task.selector == "anova" else combinations(everything, 2)
     for compared in map(list, tests):

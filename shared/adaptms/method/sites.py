@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from adaptms.domain.errors import InputError
+from adaptms.domain.folds import FOLDS
 from adaptms.domain.names import category
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import UNSPECIFIED, Sample
@@ -16,7 +17,6 @@ from adaptms.domain.types import Floats, Ints, Json
 from adaptms.method.profile import choose_anchors, shifts_from
 from adaptms.method.proteins import Catalogue, merge_groups
 from adaptms.method.robust import centre_and_scale, observed_mean, quantiles, zero_gaps
-from adaptms.method.table import FOLDS
 
 Basis = Literal["labelled", "bridging", "qc"]
 
@@ -99,35 +99,35 @@ def fit_site_offsets(
     samples: Sequence[Sample],
     *,
     basis: Basis,
-    anchors: Sequence[Sample] = (),
+    comparators: Sequence[Sample] = (),
     offsets: Sequence[SiteOffsets | None] | None = None,
 ) -> SiteOffsets:
-    """Compare each of a site's runs with its like, so that the case mix does not matter.
+    """Compare each of a site's runs like with like, so that the case mix does not matter.
 
-    Its like is its own class in the reference (`labelled`), the same subject among `anchors`
-    (`bridging`), or all of `anchors`, which are runs of the same pool (`qc`). `offsets` are those
+    That is with its own class in the reference (`labelled`), the same subject among `comparators`
+    (`bridging`), or all `comparators`, which are runs of the same pool (`qc`). `offsets` are those
     already in force for the reference's rows, as for `fit_model`.
     """
-    stated = {run.measurement.quantity for run in (*samples, *anchors)} | {reference.quantity}
+    stated = {run.measurement.quantity for run in (*samples, *comparators)} | {reference.quantity}
     if len(quantities := sorted(stated - {UNSPECIFIED})) > 1:
         raise InputError(f"the runs mix quantities ({', '.join(quantities)}); use one throughout")
     if basis == "labelled":
         reference = corrected(merge_groups(reference), offsets or ())
-        samples, groups, likes, like_groups = _by_class(task, reference, samples)
+        samples, groups, baseline, baseline_groups = _by_class(task, reference, samples)
     else:
-        samples, groups, likes, like_groups = _by_source(basis, samples, anchors)
+        samples, groups, baseline, baseline_groups = _by_source(basis, samples, comparators)
 
-    markers = choose_anchors(likes.values)
-    centre = quantiles(likes.values[:, markers].T, [0.5])[0]
-    shifts = shifts_from(centre, likes.values[:, markers])
-    levelled = likes.values - (shifts - shifts.mean())[:, None]
-    inside = 1.0 * (like_groups == np.c_[: like_groups.max() + 1])
+    anchors = choose_anchors(baseline.values)
+    centre = quantiles(baseline.values[:, anchors].T, [0.5])[0]
+    shifts = shifts_from(centre, baseline.values[:, anchors])
+    levelled = baseline.values - (shifts - shifts.mean())[:, None]
+    inside = 1.0 * (baseline_groups == np.c_[: baseline_groups.max() + 1])
     expected = np.where(inside @ np.isfinite(levelled), observed_mean(levelled, inside), np.nan)
 
-    catalogue = Catalogue(likes.proteins)
+    catalogue = Catalogue(baseline.proteins)
     values = np.array([catalogue.locate(sample.measurement).logs for sample in samples])
     gaps = values - expected[groups]
-    usable = np.isfinite(gaps[:, markers]).mean(axis=1) >= _FAILED
+    usable = np.isfinite(gaps[:, anchors]).mean(axis=1) >= _FAILED
     samples, gaps = [s for s, ok in zip(samples, usable, strict=True) if ok], gaps[usable]
     subjects = list(dict.fromkeys(sample.subject for sample in samples))
     if len(subjects) < (needed := _MIN_SUBJECTS if basis == "labelled" else 1):
@@ -138,17 +138,17 @@ def fit_site_offsets(
 
     subject_of = np.array([subjects.index(sample.subject) for sample in samples])
     if basis != "labelled":
-        sets = [Offsets(*_estimate(gaps, markers, np.ones(len(gaps)), None), [], [])]
+        sets = [Offsets(*_estimate(gaps, anchors, np.ones(len(gaps)), None), [], [])]
     else:
-        noise = centre_and_scale(levelled - expected[like_groups])[1] ** 2
+        noise = centre_and_scale(levelled - expected[baseline_groups])[1] ** 2
         shares, folds = 1 / np.bincount(subject_of)[subject_of], subject_of % FOLDS
-        sets = [Offsets(*_estimate(gaps, markers, shares, noise), [], [])]
+        sets = [Offsets(*_estimate(gaps, anchors, shares, noise), [], [])]
         for fold in range(min(FOLDS, len(subjects))):
             out = folds == fold
-            estimate = _estimate(gaps[~out], markers, shares[~out], noise)
+            estimate = _estimate(gaps[~out], anchors, shares[~out], noise)
             ids = [samples[i].id for i in np.flatnonzero(out)]
             sets.append(Offsets(*estimate, ids, subjects[fold::FOLDS]))
-    return SiteOffsets(basis, len(samples), likes.proteins, sets)
+    return SiteOffsets(basis, len(samples), baseline.proteins, sets)
 
 
 _Paired = tuple[list[Sample], Ints, Reference, Ints]
@@ -181,28 +181,30 @@ def _by_class(task: Task, reference: Reference, samples: Sequence[Sample]) -> _P
     return samples, np.array(groups), reference.take(list(rows)), np.array(list(rows.values()))
 
 
-def _by_source(basis: Basis, samples: Sequence[Sample], anchors: Sequence[Sample]) -> _Paired:
+def _by_source(basis: Basis, samples: Sequence[Sample], comparators: Sequence[Sample]) -> _Paired:
     def source(run: Sample) -> str:
         return run.subject if basis == "bridging" else "pool"
 
-    number = {name: i for i, name in enumerate(dict.fromkeys(map(source, anchors)))}
+    number = {name: i for i, name in enumerate(dict.fromkeys(map(source, comparators)))}
     samples = [sample for sample in samples if source(sample) in number]
-    likes = merge_groups(Reference.of(anchors))
-    if not samples or not likes.proteins:
+    baseline = merge_groups(Reference.of(comparators))
+    if not samples or not baseline.proteins:
         same = "subjects" if basis == "bridging" else "pool"
         raise InputError(
             f"{basis} calibration needs runs of the same {same} from the site and from the "
             "reference's sites; give both"
         )
-    groups, like_groups = (np.array([number[source(r)] for r in own]) for own in (samples, anchors))
-    return samples, groups, likes, like_groups
+    groups, baseline_groups = (
+        np.array([number[source(r)] for r in own]) for own in (samples, comparators)
+    )
+    return samples, groups, baseline, baseline_groups
 
 
 def _estimate(
-    gaps: Floats, markers: Ints, shares: Floats, noise: Floats | None
+    gaps: Floats, anchors: Ints, shares: Floats, noise: Floats | None
 ) -> tuple[float, list[float]]:
     """The mean gap per protein, shrunk as far as noise could explain it (empirical Bayes)."""
-    shifts = shifts_from(np.zeros(len(markers)), gaps[:, markers])
+    shifts = shifts_from(np.zeros(len(anchors)), gaps[:, anchors])
     gaps = gaps - shifts[:, None]
     mean, count = observed_mean(gaps, shares), shares @ np.isfinite(gaps)
     if noise is None:

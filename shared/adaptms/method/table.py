@@ -1,14 +1,14 @@
-"""The reference as a model holds it, and how its rows are weighted and dealt into folds."""
+"""The reference as a model holds it, and how its rows are weighted and split."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from adaptms.domain.folds import FOLDS, assign_folds
 from adaptms.domain.types import Floats, Ints, Mask, Metadata
 from adaptms.method.covariates import Covariate
 
-FOLDS = 5
 # Subjects per class imagined at every site, so that a small site's case mix counts for little.
 _SITE_PRIOR = 8.0
 _STRATUM_PRIOR = 1.0  # fewer for a covariate that the task itself names as a confounder
@@ -81,14 +81,9 @@ class Table:
                 weights = weights * (rarity / rarity.sum(axis=1, keepdims=True))[groups, labels]
         return np.asarray(weights * total / self.classes / np.bincount(labels, weights)[labels])
 
-    def deal(self, rows: Ints, seed: int) -> Ints:
-        """A fold per row, stratified by class, with each subject's rows together."""
-        subjects, subject_of = np.unique(self.subjects[rows], return_inverse=True)
-        rarity = np.argsort(np.argsort(self.count_subjects(rows), kind="stable"))
-        stratum = np.full(len(subjects), self.classes)
-        np.minimum.at(stratum, subject_of, rarity[self.labels[rows]])
-        order = np.lexsort((np.random.default_rng(seed).random(len(subjects)), stratum))
-        return np.asarray(np.argsort(order)[subject_of] % FOLDS)
+    def folds(self, rows: Ints, seed: int) -> Ints:
+        sizes = self.count_subjects(rows)
+        return assign_folds(self.subjects[rows], self.labels[rows], seed=seed, class_sizes=sizes)
 
     def held_out_sites(self, rows: Ints) -> list[Mask]:
         """Up to five groups of whole sites; none unless each leaves enough to learn from."""

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptms.domain.errors import NotReadyError
+from adaptms.domain.folds import FOLDS
 from adaptms.domain.reference import Reference
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Ints, Mask, Metadata
-from adaptms.method.calibration import Calibration
+from adaptms.method.calibration import Calibrator
 from adaptms.method.classifiers import check_classifier
 from adaptms.method.imputation import Neighbours
 from adaptms.method.matching import matched_columns
@@ -20,8 +21,9 @@ from adaptms.method.proteins import Catalogue, members, merge_groups
 from adaptms.method.recipe import Recipe
 from adaptms.method.robust import spaced
 from adaptms.method.selection import Ranking, rank_proteins
+from adaptms.method.settings import settings_of
 from adaptms.method.sites import SiteOffsets, corrected
-from adaptms.method.table import FOLDS, Table
+from adaptms.method.table import Table
 from adaptms.method.tuning import Split, candidates, choose_recipe
 
 _STANDARD_COLUMNS = ("age", "sex", "site")  # kept for what-if matching and for folds by site
@@ -68,10 +70,10 @@ def fit_labelled(task: Task, reference: Reference, labels: Ints, *, cross_fit: b
     table = _table(task, reference, labels)
     # A panel that these subjects' labels chose may not score them, nor be calibrated on them.
     studied = not set(reference.subjects).isdisjoint(task.studied)
-    neighbours = Neighbours(table) if task.method == "paper" else None
+    neighbours = Neighbours(table) if settings_of(task).imputes else None
     trainer = _Trainer(task, table, None if studied else panel, neighbours)
     rows = np.arange(len(labels))
-    folds = table.deal(rows, seed=0)
+    folds = table.folds(rows, seed=0)
     pipelines, held_out = [trainer.fit(rows, panel)], None
     if cross_fit:
         held_out = np.empty((len(rows), table.classes))
@@ -114,7 +116,7 @@ class _Trainer:
         anchors = choose_anchors(table.values[spaced(rows, _ANCHOR_ROWS)])
         profile = Profile.fit(table, rows, anchors)
         shifts = np.zeros(len(table.labels))
-        if task.method == "auto":
+        if settings_of(task).normalises:
             shifts[rows] = shifts_from(profile.centre, table.take(rows, anchors))
 
         recipes, tests = candidates(task), self._inner_folds(rows)
@@ -136,10 +138,10 @@ class _Trainer:
 
     def _inner_folds(self, rows: Ints) -> list[Mask]:
         """Whole sites where there are several, so that a recipe is judged on how it travels."""
-        by_site = self.task.method == "auto" and "site" not in self.task.inputs
+        by_site = settings_of(self.task).holds_out_sites and "site" not in self.task.inputs
         if by_site and (tests := self.table.held_out_sites(rows)):
             return tests
-        tests = list(self.table.deal(rows, seed=3) == np.c_[:FOLDS])
+        tests = list(self.table.folds(rows, seed=3) == np.c_[:FOLDS])
         return [t for t in tests if t.any() and self.table.count_subjects(rows[~t]).min() >= 2]
 
     def _some(self, rows: Ints, per_class: int) -> Ints:
@@ -167,7 +169,7 @@ class _Trainer:
             features=features,
             stability=stability,
             imputed=self.neighbours.fill(rows, features) if self.neighbours else None,
-            calibration=Calibration.none(self.table.classes),
+            calibration=Calibrator.none(self.table.classes),
         )
 
     def _calibrated(self, pipeline: Pipeline, shifts: Floats, splits: list[Split]) -> Pipeline:
@@ -182,7 +184,9 @@ class _Trainer:
                 collected.append(inner.held_out_logits(split.test, matched=matched)[0])
         rows = np.concatenate([split.test for split in splits])
         whole, *others = (
-            Calibration.fit(table, rows, np.vstack(own), task.alpha, rescale=task.method == "auto")
+            Calibrator.fit(
+                table, rows, np.vstack(own), task.alpha, rescale=pipeline.settings.rescales
+            )
             for own in logits.values()
         )
         return replace(pipeline, calibration=whole, matched_calibration=next(iter(others), None))

@@ -1,7 +1,7 @@
 """Choose the recipe by cross-validation inside the rows that a pipeline learns from."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,9 @@ from adaptms.domain.types import Floats, Ints
 from adaptms.method.logistic import contrasts, softmax
 from adaptms.method.recipe import Recipe, Scaling, effect_sizes
 from adaptms.method.selection import Ranking
+from adaptms.method.settings import settings_of
 from adaptms.method.table import Table
 
-_PAPER_TOP = 50
-# The first of each is the default. A long list averages out what a new site adds to each protein.
-_TOPS = (100, 30, 10)
-_WEIGHTINGS = (1, 0, 2)
-_PENALTIES = (0.1, 0.01, 1.0)
 # Standard errors by which a recipe must beat the default: among many, some win by luck.
 _EVIDENCE = 2.0
 _SLOPES = np.array([0.25, 0.5, 1, 1.5, 2, 3, 5, 8])  # tried on standardised scores
@@ -34,15 +30,14 @@ class Split(NamedTuple):
 
 def candidates(task: Task) -> list[Recipe]:
     """The recipes to choose among, the default first."""
-    if task.method == "paper":
-        return [Recipe(len(task.panel) or task.top or _PAPER_TOP, 1.0, 0)]
-    # Every class is in several pairs, each of which adds its own proteins.
-    pairs = len(task.classes) - 1 if task.selector == "ttest" else 1
+    settings = settings_of(task)
+    pairs = len(task.classes) - 1 if settings.shares_top and task.selector == "ttest" else 1
     given = len(task.panel) or task.top
-    tops = [given] if given else list(dict.fromkeys(max(top // pairs, 1) for top in _TOPS))
+    tops = [given] if given else list(dict.fromkeys(max(top // pairs, 1) for top in settings.tops))
     if task.classifier != "logistic":
         return [Recipe(top, 1.0, 0) for top in tops]
-    return [Recipe(top, c, power) for top in tops for power in _WEIGHTINGS for c in _PENALTIES]
+    grid = product(tops, settings.weightings, settings.penalties)
+    return [Recipe(top, c, power) for top, power, c in grid]
 
 
 def choose_recipe(

@@ -54,7 +54,9 @@ def test_matching_keeps_kiel_s_young_controls_from_elderly_subjects(data):
             f"\nmatch {match}: {len(elderly)} subjects, Kiel {shares[-1]:.0%} of a cohort, "
             f"controls' P(AD) {risk[controls].mean():.2f}, cases' {risk[~controls].mean():.2f}"
         )
-    balance = [outcome.provenance["cohort"]["balance"]["age"] for outcome in outcomes]
-    before, after = (np.mean([own[key] for own in balance]) for key in ("smd_unmatched", "smd"))
+    balance = [outcome.provenance.cohort.balance["age"] for outcome in outcomes]
+    before, after = (
+        np.mean([getattr(own, key) for own in balance]) for key in ("smd_unmatched", "smd")
+    )
     print(f"standardised age difference {before:.2f} -> {after:.2f}")
     assert after < before / 2 and shares[1] < shares[0] / 2

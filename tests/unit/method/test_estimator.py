@@ -37,3 +37,19 @@ def test_a_refused_row_gets_the_priors_and_a_reason():
     empty = frame(NEW[:1]) * np.nan
     assert estimator.predict_proba(empty).tolist() == [[0.5, 0.5]]
     assert "too few" in estimator.outcomes(empty)[0].reason
+
+
+@pytest.mark.parametrize(
+    ("classes", "label"),
+    [(["control", "case"], "no_call"), ([0, 1], -1), ([False, True], -1), ([-1, 1], -2)],
+)
+def test_a_refused_row_is_given_no_class(classes, label):
+    estimator = AdaptiveClassifier().fit(frame(SAMPLES), np.take(classes, is_case(SAMPLES)))
+    rows = frame(NEW)
+    expected = estimator.predict(rows).tolist()
+    rows.iloc[0] = np.nan
+    for columns in (rows, rows.add_suffix(";Q")):
+        with pytest.warns(UserWarning, match="1 of 20 rows"):
+            assert estimator.predict(columns).tolist() == [label, *expected[1:]]
+    with pytest.warns(UserWarning, match="1 of 20 rows"):
+        assert estimator.score(rows, expected) == 0.95

@@ -26,34 +26,34 @@ def matched(model, sample=PATIENT, **settings):
 @pytest.mark.parametrize("size", [1, 20])
 def test_the_cohort_is_the_nearest_rows_of_each_class(model, size):
     rows, provenance = matched(model, match=["age"], cohort_size=size)
-    assert provenance["cohort"]["per_class"] == {"control": size, "case": size}
+    assert provenance.cohort.per_class == {"control": size, "case": size}
     gaps, inside = abs(AGES - 60), np.isin(range(200), rows)
     for own in (is_case(SAMPLES), ~is_case(SAMPLES)):
         assert gaps[own & inside].max() <= gaps[own & ~inside].min()
-    means = provenance["cohort"]["balance"]["age"]["means"]
+    means = provenance.cohort.balance["age"].means
     assert means["case"] == pytest.approx(AGES[inside & is_case(SAMPLES)].mean())
 
 
 def test_exact_matches_and_calipers_are_limits(model):
     rows, provenance = matched(model, exact=["sex"], calipers={"age": 20})
     assert rows.tolist() == np.flatnonzero((SEXES == "f") & (abs(AGES - 60) <= 20)).tolist()
-    assert provenance["cohort"]["widened"] == []
+    assert provenance.cohort.widened == ()
 
 
 def test_widening_stops_at_the_floor_and_is_recorded(model):
     rows, provenance = matched(model, exact=["sex"], calipers={"age": 1}, cohort_floor=12)
-    assert provenance["cohort"]["per_class"] == {"control": 12, "case": 12}
+    assert provenance.cohort.per_class == {"control": 12, "case": 12}
     assert set(SEXES[rows]) == {"f"}
-    added = sum(step["added"] for step in provenance["cohort"]["widened"])
+    added = sum(step.added for step in provenance.cohort.widened)
     assert added == 24 - ((SEXES == "f") & (abs(AGES - 60) <= 1)).sum()
-    assert any("widened" in note for note in provenance["notes"])
+    assert any("widened" in note for note in provenance.notes)
 
 
 def test_a_missing_covariate_is_skipped_and_stated(model):
     ageless = with_metadata(PATIENT, age="unknown")
     rows, provenance = matched(model, ageless, match=["age"], exact=["sex"])
     assert rows.tolist() == np.flatnonzero(SEXES == "f").tolist()
-    assert provenance["cohort"]["missing_covariates"] == ["age"]
+    assert provenance.cohort.missing_covariates == ("age",)
 
 
 def test_a_twin_is_never_the_subject(model):
@@ -93,5 +93,5 @@ def test_reselection_finds_markers_that_cancel_in_the_whole_reference(method):
     new = [replace(sample, id="new") for sample in by_sex(10, 5, 0.3)]
     outcomes = score(new, model)
     assert ((risks(outcomes) > 0.5) == is_case(new)).mean() >= 0.9
-    assert outcomes[0].provenance["reselected"]
-    assert np.isin(outcomes[0].provenance["proteins_used"], PROTEINS[10:20]).mean() > 0.8
+    assert outcomes[0].provenance.reselected
+    assert np.isin(outcomes[0].provenance.proteins_used, PROTEINS[10:20]).mean() > 0.8

@@ -26,8 +26,8 @@ def test_measures_agree_with_scikit_learn(seed, classes, extra):
         "balanced_accuracy": oracle.balanced_accuracy_score(truth, probabilities.argmax(axis=1)),
     }
     found = metrics.summary(truth, probabilities)
-    assert {name: found[name] for name in expected} == pytest.approx(expected)
-    assert 0 <= found["auc_low"] <= found["auc"] + 1e-12 <= found["auc_high"] + 2e-12
+    assert {name: getattr(found, name) for name in expected} == pytest.approx(expected)
+    assert 0 <= found.auc_low <= found.auc + 1e-12 <= found.auc_high + 2e-12
     false, true = metrics.roc_points(truth, probabilities)
     assert np.trapezoid(true, false) == pytest.approx(
         oracle.roc_auc_score(truth == 1, probabilities[:, 1])
@@ -37,8 +37,8 @@ def test_measures_agree_with_scikit_learn(seed, classes, extra):
 def test_a_no_call_counts_as_half_right():
     results = [{"a": 0.9, "b": 0.1}, None, None, {"b": 0.8, "a": 0.2}]
     found = metrics.summary(np.array([0, 0, 1, 1]), metrics.as_matrix(results, ["a", "b"]))
-    assert (found["n"], found["sensitivity"], found["specificity"]) == (4, 0.75, 0.75)
-    assert found["auc"] == 0.875
+    assert (found.n, found.sensitivity, found.specificity) == (4, 0.75, 0.75)
+    assert found.auc == 0.875
 
 
 @pytest.mark.parametrize("visits", [1, 4])
@@ -63,8 +63,9 @@ def test_a_perfect_auc_on_few_samples_is_not_certain():
 def test_what_cannot_be_measured_is_null(truth):
     truth = np.array(truth, dtype=int)
     probabilities = binary([0.7] * len(truth))
-    found = json.loads(json.dumps(metrics.summary(truth, probabilities), allow_nan=False))
-    assert found["auc"] is found["specificity"] is found["balanced_accuracy"] is None
+    found = metrics.summary(truth, probabilities)
+    json.dumps(found.model_dump(), allow_nan=False)
+    assert found.auc is found.specificity is found.balanced_accuracy is None
     assert len(metrics.roc_points(truth, probabilities)[0]) == 0
 
 

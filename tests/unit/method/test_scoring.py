@@ -1,7 +1,7 @@
 import json
 import subprocess
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from adaptms.domain.errors import InputError, NotReadyError
+from adaptms.domain.outcome import Outcome
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import Measurement
 from adaptms.evaluation.baseline import Baseline
@@ -85,7 +86,7 @@ def test_probabilities_are_calibrated_and_sets_cover_each_class():
     for side in (risk < 0.3, risk > 0.7, risk >= 0):
         assert risk[side].mean() == pytest.approx(truth[side].mean(), abs=0.07)
     for name, own in (("case", truth), ("control", ~truth)):
-        covered = np.array([name in outcome.provenance["plausible"] for outcome in outcomes])
+        covered = np.array([name in outcome.provenance.plausible for outcome in outcomes])
         assert covered[own].mean() > 0.85
     assert 0.3 < np.mean([outcome.status == "called" for outcome in outcomes]) < 0.9
 
@@ -99,18 +100,18 @@ def test_an_outcome_is_plain_json_and_explains_itself(model):
     empty = with_values(NEW[0], np.zeros_like)
     case, refused = score([NEW[1], empty], model)
     for outcome in (case, refused):
-        assert json.loads(json.dumps(asdict(outcome), allow_nan=False)) == asdict(outcome)
+        assert Outcome.model_validate_json(outcome.model_dump_json()) == outcome
     strongest = case.contributions[0]
     assert len(case.contributions) == 20
-    assert strongest["protein"] in PROTEINS[10:20] and strongest["gene"][1:] == strongest["protein"]
-    used, missing = case.provenance["proteins_used"], case.provenance["proteins_missing"]
+    assert strongest.protein in PROTEINS[10:20] and strongest.gene[1:] == strongest.protein
+    used, missing = case.provenance.proteins_used, case.provenance.proteins_missing
     assert set(used) <= set(NEW[1].measurement.proteins) and set(missing).isdisjoint(used)
-    assert len(used) + len(missing) == len(model.summary()["features"])
-    shown = cohort_values(NEW[1], model, [strongest["protein"], "unknown"])
+    assert len(used) + len(missing) == len(model.summary().features)
+    shown = cohort_values(NEW[1], model, [strongest.protein, "unknown"])
     [(protein, boxes)] = shown.items()
-    assert boxes["sample"] == pytest.approx(strongest["value"])
-    assert boxes["classes"]["case"][2] > boxes["classes"]["control"][2]
-    assert boxes["classes"]["control"][2] == pytest.approx(ABUNDANCE[int(protein[1:])], abs=0.08)
+    assert boxes.sample == pytest.approx(strongest.value)
+    assert boxes.classes["case"][2] > boxes.classes["control"][2]
+    assert boxes.classes["control"][2] == pytest.approx(ABUNDANCE[int(protein[1:])], abs=0.08)
 
 
 def test_another_search_s_groups_give_the_same_result(model):
@@ -118,26 +119,34 @@ def test_another_search_s_groups_give_the_same_result(model):
     respelt = Measurement.of([f"{p};Q{p}" for p in measured.proteins], measured.values)
     same, other = score([NEW[0], replace(NEW[0], measurement=respelt)], model)
     assert other.probabilities == pytest.approx(same.probabilities)
-    assert other.provenance["regrouped"]["matched"]["P011"] == "P011;QP011"
+    assert other.provenance.regrouped.matched["P011"] == "P011;QP011"
 
 
 @pytest.mark.parametrize("method", ["auto", "paper"])
 @pytest.mark.parametrize(
-    ("spoil", "reason"),
+    ("spoil", "code", "reason"),
     [
-        (np.zeros_like, "too few usable"),
-        (lambda values: values * (values > np.quantile(values, 0.9)), "too few usable"),
-        (np.log2, "another scale"),
-        (np.flip, "another biofluid"),
-        (lambda values: values * 10.0 ** (np.arange(len(values)) % 2), "far from"),
+        (np.zeros_like, "too_few_proteins", "too few usable"),
+        (
+            lambda values: values * (values > np.quantile(values, 0.9)),
+            "too_few_proteins",
+            "too few usable",
+        ),
+        (np.log2, "other_scale", "another scale"),
+        (np.flip, "other_profile", "another biofluid"),
+        (
+            lambda values: values * 10.0 ** (np.arange(len(values)) % 2),
+            "far_from_reference",
+            "far from",
+        ),
     ],
 )
-def test_a_bad_run_gets_no_call_and_spares_its_batch(method, spoil, reason):
+def test_a_bad_run_gets_no_call_and_spares_its_batch(method, spoil, code, reason):
     tight = draw(42, noise=0.075)
     good, bad = score([tight[40], with_values(tight[41], spoil)], fit(tight[:40], method=method))
     assert good.probabilities
     assert (bad.status, bad.call, bad.probabilities) == ("no_call", None, None)
-    assert reason in bad.reason
+    assert bad.reason_code == code and reason in bad.reason
 
 
 def test_paper_refuses_another_unit():
@@ -161,7 +170,7 @@ def test_flat_ratios_are_scored_and_raw_intensities_among_them_are_not():
 def test_a_filter_excludes_another_biofluid_and_notes_an_unknown_one():
     model = fit(draw(30, fluid="CSF"), where={"fluid": "csf"})
     unknown, other = score([NEW[0], with_metadata(NEW[0], fluid="plasma")], model)
-    assert unknown.probabilities and "fluid" in unknown.provenance["notes"][0]
+    assert unknown.probabilities and "fluid" in unknown.provenance.notes[0]
     assert other.status == "no_call" and "plasma" in other.reason
 
 
@@ -177,9 +186,9 @@ def test_covariates_are_features_and_a_missing_one_is_left_out():
     new = marked(draw(60, seed=1, effect=0))
     outcomes = score(new, model)
     assert auc(new, outcomes) > 0.9
-    assert ("crp", 5) in [(c["protein"], c["value"]) for c in outcomes[1].contributions]
+    assert ("crp", 5) in [(c.protein, c.value) for c in outcomes[1].contributions]
     [without] = score([with_metadata(new[0], crp="n/a")], model)
-    assert without.probabilities and 'without "crp"' in without.provenance["notes"][0]
+    assert without.probabilities and 'without "crp"' in without.provenance.notes[0]
 
 
 @pytest.mark.parametrize("classifier", ["forest", "xgboost", "bayes"])
@@ -244,10 +253,10 @@ def test_odd_references_and_samples_give_plain_outcomes(
     except NotReadyError:
         assert missing or not spread
         return
-    json.dumps([model.summary(), model.held_out().tolist()], allow_nan=False)
+    json.dumps([model.summary().model_dump(), model.held_out().tolist()], allow_nan=False)
     huge = with_values(
         odd(NEW[0]), lambda values: values * 1e250 ** (rng.random(len(values)) < 0.1)
     )
     for outcome in score([*samples, huge, *map(odd, NEW[:4])], model):
-        json.dumps(asdict(outcome), allow_nan=False)
-        assert outcome.reason or outcome.status == "called"
+        json.dumps(outcome.model_dump(), allow_nan=False)
+        assert bool(outcome.reason) == bool(outcome.reason_code) == (outcome.status != "called")

@@ -54,7 +54,7 @@ def test_the_same_material_at_both_sites_needs_no_labels(basis):
     here = [with_metadata(s, **{"class": None}) for s in at_site(6, 1, labels=[1] * 6, noise=0.03)]
     there = draw(6, 2, effect=0.2, labels=[1] * 6, noise=0.03)
     there = [replace(s, subject=own.subject) for s, own in zip(there, here, strict=True)]
-    offsets = fit_site_offsets(task(), REFERENCE, here, basis=basis, anchors=there)
+    offsets = fit_site_offsets(task(), REFERENCE, here, basis=basis, comparators=there)
     offsets = SiteOffsets.from_json(json.loads(json.dumps(offsets.to_json(), allow_nan=False)))
     assert accuracy(fit(HOME[:60]), offsets) > 0.85
 
@@ -79,4 +79,4 @@ def test_what_cannot_calibrate_is_refused():
     with pytest.raises(InputError, match="usable runs"):
         labelled([with_values(run, np.zeros_like) for run in at_site(4, 1)])
     with pytest.raises(InputError, match="same subjects"):
-        fit_site_offsets(task(), REFERENCE, at_site(4, 1), basis="bridging", anchors=HOME)
+        fit_site_offsets(task(), REFERENCE, at_site(4, 1), basis="bridging", comparators=HOME)

@@ -71,7 +71,7 @@ def test_held_out_is_what_members_are_scored(method):
     model = fit(SAMPLES, method=method, cross_fit=True, match=["age"], cohort_size=10)
     assert model.held_out()[:, 1] == pytest.approx(risks(score(SAMPLES, model)), abs=1e-4)
     expected = roc_auc_score(is_case(SAMPLES), model.held_out()[:, 1])
-    assert model.summary()["metrics"]["auc"] == pytest.approx(expected)
+    assert model.summary().metrics.auc == pytest.approx(expected)
 
 
 @METHODS
@@ -88,7 +88,7 @@ def test_a_subjects_own_rows_never_inform_their_score(method, subjects):
     ]
     outcomes = score(known_by, model)
     assert risks(outcomes) == pytest.approx(risks(score(known_by, other)), abs=1e-6)
-    assert all(outcome.provenance["cross_fitted"] for outcome in outcomes)
+    assert all(outcome.provenance.cross_fitted for outcome in outcomes)
     assert {0, subjects}.isdisjoint(cohort_rows(known_by[2], model))
     assert risks(score(NEW, model)) != pytest.approx(risks(score(NEW, other)), abs=1e-6)
 
@@ -131,7 +131,7 @@ def test_paper_fills_the_reference_as_scikit_learn_does():
 @pytest.mark.parametrize(("selector", "classes"), [("ttest", 3), ("anova", 3), ("forest", 2)])
 def test_every_selector_finds_the_markers(selector, classes):
     model = fit(draw(60, effect=0.3, classes=classes), classes=classes, selector=selector, top=10)
-    stable = {f["protein"] for f in model.summary()["features"] if f["stability"] >= 0.5}
+    stable = {f.protein for f in model.summary().features if f.stability >= 0.5}
     assert len(stable & set(PROTEINS[10 : 10 * classes])) >= 7
     new = draw(30, seed=1, effect=0.3, classes=classes)
     calls = [o.call == s.metadata["class"] for s, o in zip(new, score(new, model), strict=True)]
@@ -140,15 +140,15 @@ def test_every_selector_finds_the_markers(selector, classes):
 
 def test_a_panel_replaces_selection():
     summary = fit(SAMPLES, panel=["P011", "X;P012", "GP013", "absent"]).summary()
-    assert [feature["protein"] for feature in summary["features"]] == ["P011", "P012", "P013"]
-    assert "absent" in summary["notes"][0]
+    assert [feature.protein for feature in summary.features] == ["P011", "P012", "P013"]
+    assert "absent" in summary.notes[0]
     with pytest.raises(NotReadyError, match="no protein of the panel"):
         fit(SAMPLES, panel=["absent"])
 
 
 def test_a_sparse_signal_earns_another_recipe_than_the_default():
-    recipe = fit(draw(300, effect=0.2 * np.eye(10)[1])).summary()["recipe"]
-    assert recipe["top"] < 100 or recipe["weighting"] == 2
+    recipe = fit(draw(300, effect=0.2 * np.eye(10)[1])).summary().recipe
+    assert recipe.top < 100 or recipe.weighting == 2
 
 
 def test_several_sites_are_held_out_whole():

@@ -15,7 +15,7 @@ from adaptms.method.pipeline import Pipeline, Refit
 _KNIFE_EDGE = 1e-4  # in log probability: far more than the solver's error
 
 
-class Verdict(NamedTuple):
+class Prediction(NamedTuple):
     cohort: Cohort
     refit: Refit
     probabilities: list[float]
@@ -25,9 +25,9 @@ class Verdict(NamedTuple):
     borderline: bool  # so near a threshold that rounding could decide
 
 
-def decide(
+def predict(
     model: Model, pipeline: Pipeline, cohorts: Sequence[Cohort], refits: Sequence[Refit]
-) -> list[Verdict]:
+) -> list[Prediction]:
     """Calibrate, apply the prevalence, and see which classes cannot be ruled out."""
     if not refits:
         return []
@@ -42,7 +42,7 @@ def decide(
     borderline = (_near(even, thresholds) | _near(stated, PLAUSIBLE)).any(axis=1)
     borderline |= _near(stated, best).sum(axis=1) > 1
     columns = stated.tolist(), stated.argmax(axis=1).tolist(), plausible.tolist()
-    return list(map(Verdict, cohorts, refits, *columns, slopes, borderline.tolist()))
+    return list(map(Prediction, cohorts, refits, *columns, slopes, borderline.tolist()))
 
 
 def _near(probabilities: Floats, threshold: Floats | float) -> Mask:
