@@ -98,31 +98,32 @@ def discover(
 
     from adaptms.discovery.output import REPORT
     from adaptms.discovery.performance import METRICS, MODELS
-    from adaptms.discovery.study import run_study
+    from adaptms.discovery.study import discover
 
     with _progress() as progress:
-        summary = run_study(
+        summary = discover(
             samples, settings, out, genes=genes, where=wanted, jobs=jobs, progress=progress
         )
-    for warning in summary["warnings"]:
+    for warning in summary.warnings:
         output.warn(f"Warning: {warning}")
     if as_json:
-        return output.emit([summary])
-    cell = "{mean:.2f} ({low:.2f} to {high:.2f})".format_map
-    for name, part in summary.get("strata", {"": summary}).items():
-        groups = ", ".join(f"{part['groups'][group]} {group}" for group in settings.classes)
-        output.say(f"{name + ': ' if name else ''}{groups}; {part['folds']} folds, 95% intervals")
+        return output.emit([summary.model_dump(mode="json")])
+    cell = "{0.mean:.2f} ({0.low:.2f} to {0.high:.2f})".format
+    for name, part in summary.strata.items():
+        groups = ", ".join(f"{part.groups[group]} {group}" for group in settings.classes)
+        output.say(f"{name + ': ' if name else ''}{groups}; {part.folds} folds, 95% intervals")
         output.table(
             {"model": MODELS[model]} | {METRICS[m]: cell(scores[m]) for m in METRICS}
-            for model, scores in part["models"].items()
+            for model, scores in part.models.items()
         )
         output.say()
-        candidates = [row["gene"] or row["feature"] for row in part["candidates"]]
+        candidates = [one.gene or one.feature for one in part.candidates]
         output.fields(
             {
                 "candidates": candidates or "none; a lower --min-share reuses these folds",
-                "left out as failed runs": list(part["outliers"]),
-                "markers not measured": part["not_measured"],
+                "left out as failed runs": list(part.outliers),
+                "left out as constant": part.constant and output.some(part.constant, "feature"),
+                "markers not measured": part.not_measured,
             }
         )
         output.say()

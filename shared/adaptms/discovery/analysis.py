@@ -1,58 +1,111 @@
-"""What one stratum's folds add up to."""
+"""What the folds add up to, in each stratum and across them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
-from adaptms.discovery.dataset import Dataset
-from adaptms.discovery.diagnostics import batch_prediction, embeddings
+from adaptms.discovery.dataset import Dataset, missingness
+from adaptms.discovery.diagnostics import batch_prediction
 from adaptms.discovery.folds import Fold
-from adaptms.discovery.markers import Markers, find_markers
-from adaptms.discovery.performance import score_folds, summarise
-from adaptms.discovery.settings import Settings, Variant
-from adaptms.domain.types import Floats, Json
+from adaptms.discovery.markers import Markers
+from adaptms.discovery.methods import methods_paragraph
+from adaptms.discovery.performance import METRICS, MODELS, summarise
+from adaptms.discovery.settings import Variant
+from adaptms.discovery.summary import (
+    BatchEffect,
+    Comparison,
+    Estimate,
+    Heading,
+    MarkerInStratum,
+    StratifiedSummary,
+    Summary,
+)
+from adaptms.discovery.workflow import FoldResult
+
+_SHUFFLED = (
+    "The labels were shuffled, afresh for each repeat, as a control: the AUC should be 0.5 "
+    "within its interval, and the selected features mean nothing."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
+    """One stratum's summary, with the detail that its tables and charts also need."""
+
+    summary: Summary
     data: Dataset
     folds: Sequence[Fold]
-    variant: Variant  # the study's own, to which `results`, `scores` and `markers` belong
-    results: Sequence[Json]
-    scores: list[Json]
-    performance: dict[Variant, Json]
+    results: Sequence[FoldResult]  # of the study's own variant
     markers: Markers
-    batch: Json | None
-    embeddings: dict[str, dict[str, Floats]]
-    warnings: list[str]
 
 
 def analyse(
+    heading: Heading,
+    folder: str,
     data: Dataset,
+    warnings: list[str],
     folds: Sequence[Fold],
-    results: Mapping[Variant, Sequence[Json]],
-    warnings: Sequence[str],
-    settings: Settings,
+    results: Mapping[Variant, Sequence[FoldResult]],
 ) -> Analysis:
     """`results` has the study's own variant first."""
-    own = next(iter(results))
+    settings, own, sizes = heading.settings, next(iter(results)), Counter(data.groups)
     subjects = len(set(data.subjects))
-    groups = (
-        subjects if settings.group_by == "subject" else len(set(data.column(settings.group_by)))
+    groups = subjects if settings.by_subject else len(set(data.column(settings.group_by)))
+    performance = {v: summarise(folds, results[v], subjects, groups) for v in sorted(results)}
+    markers = Markers(data, results[own], settings)
+    prediction = batch_prediction(data, settings) if data.batch_column else None
+    summary = Summary(
+        **dict(heading),
+        folder=folder,
+        warnings=[_SHUFFLED] if settings.shuffle_labels else warnings,
+        models=performance[own],
+        panel=[marker.feature for marker in markers.candidates],
+        candidates=markers.candidates,
+        runners_up=markers.runners_up,
+        established=markers.established,
+        not_measured=markers.not_measured,
+        stability=markers.stability,
+        batch=BatchEffect(column=data.batch_column, combat=own.combat, prediction=prediction),
+        comparison=[
+            Comparison(**variant._asdict(), models=models)
+            for variant, models in performance.items()
+            if settings.compare
+        ],
+        groups={name: sizes[name] for name in (*settings.classes, *sorted(sizes))},
+        folds=len(folds),
+        flow=data.flow,
+        outliers=data.outliers,
+        constant=data.constant,
+        missingness=missingness(data),
+        methods=methods_paragraph(data, own, folds[-1], settings),
+        subjects=sorted(set(data.reference.subjects)),
     )
-    scores = {variant: score_folds(folds, results[variant]) for variant in results}
-    shuffled = (
-        "The labels were shuffled, afresh for each repeat, as a control: the AUC should be 0.5 "
-        "within its interval, and the selected features mean nothing."
-    )
-    return Analysis(
-        data,
-        folds,
-        own,
-        results[own],
-        scores[own],
-        {variant: summarise(rows, folds, subjects, groups) for variant, rows in scores.items()},
-        find_markers(data, results[own], settings),
-        batch_prediction(data, settings) if data.batch_column else None,
-        embeddings(data, settings),
-        [shuffled] if settings.shuffle_labels else list(warnings),
+    return Analysis(summary, data, folds, results[own], markers)
+
+
+def compare_strata(
+    heading: Heading, analyses: Mapping[str, Analysis], no_stratum: int
+) -> StratifiedSummary:
+    strata = {name: one.summary for name, one in analyses.items()}
+    panels = Counter(feature for one in strata.values() for feature in one.panel)
+
+    def mean(model: str, metric: str) -> Estimate:
+        # The mean of the bounds holds however alike the strata are: they often share subjects.
+        parts = [dict(one.models[model][metric]) for one in strata.values()]
+        return Estimate(**{key: fmean(p[key] for p in parts) for key in Estimate.model_fields})
+
+    return StratifiedSummary(
+        **dict(heading),
+        warnings=[f"{name}: {text}" for name, one in strata.items() for text in one.warnings],
+        models={model: {metric: mean(model, metric) for metric in METRICS} for model in MODELS},
+        shared_candidates=[feature for feature, count in panels.items() if count == len(strata)],
+        candidates_by_stratum=[
+            MarkerInStratum(stratum=name, **dict(one.markers.describe(feature)))
+            for feature in panels
+            for name, one in analyses.items()
+            if feature in one.markers.features.index
+        ],
+        no_stratum=no_stratum,
+        strata=strata,
     )

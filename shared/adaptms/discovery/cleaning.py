@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from adaptms.domain.types import Floats
+from adaptms.domain.types import Floats, Mask
 from adaptms.method.profile import shifts_from
 from adaptms.method.robust import quantiles
 
@@ -93,6 +93,18 @@ class OutlierClipper(OneToOneFeatureMixin, GapTransformer):  # type: ignore[misc
 
     def transform(self, X: ArrayLike) -> Floats:
         return np.clip(self._read(X), self.low_, self.high_)
+
+
+def constant_features(values: Floats, spare: int) -> Mask:
+    """The columns with one value in most samples that have any, and at most `spare` others.
+
+    Such a value was filled in, not measured. It does not follow the amount loaded, so normalising
+    would give it any difference in loading between the classes, and make it a marker.
+    """
+    same = (values == medians(values)).sum(axis=0)
+    others = np.isfinite(values).sum(axis=0) - same
+    constant: Mask = (same > others + 1) & (others <= spare)
+    return constant
 
 
 def failed_runs(values: Floats) -> dict[int, str]:

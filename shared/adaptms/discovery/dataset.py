@@ -4,17 +4,19 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adaptms.discovery.cleaning import failed_runs
+from adaptms.discovery.cleaning import constant_features, failed_runs
 from adaptms.discovery.settings import Settings
+from adaptms.discovery.summary import Missingness, Step
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import category
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import UNSPECIFIED, Sample
-from adaptms.domain.types import Floats, Ints, Json
+from adaptms.domain.types import Floats, Ints
 from adaptms.method.proteins import merge_groups
 
 BATCH_COLUMNS = ("plex", "batch", "site")
@@ -30,8 +32,9 @@ class Dataset:
     tested: Reference  # those, then the samples of the label's other groups
     groups: list[str]  # the group of each row of `tested`
     batch_column: str | None
-    flow: list[Json]  # `step`, `samples`, `features`, `missing`
+    flow: list[Step]
     outliers: dict[str, str]  # sample id -> why it was left out
+    constant: list[str]  # features that were left out
 
     @cached_property
     def values(self) -> Floats:
@@ -70,13 +73,11 @@ def split_strata(samples: Sequence[Sample], settings: Settings) -> dict[str, lis
                 f'{option}: no column "{column}"; {found}. Check the name, and that --sheet '
                 "lists these samples."
             )
-    # The order of the files must not decide the folds.
-    ordered = sorted(samples, key=lambda sample: sample.id)
     if settings.strata is None:
-        return {"": ordered}
+        return {"": list(samples)}
     strata: dict[str, list[Sample]] = {}
-    names = spellings(sample.metadata.get(settings.strata, "") for sample in ordered)
-    for name, sample in zip(names, ordered, strict=True):
+    names = spellings(sample.metadata.get(settings.strata, "") for sample in samples)
+    for name, sample in zip(names, samples, strict=True):
         if name:
             strata.setdefault(name, []).append(sample)
     return dict(sorted(strata.items()))
@@ -85,7 +86,10 @@ def split_strata(samples: Sequence[Sample], settings: Settings) -> dict[str, lis
 def build_dataset(
     samples: Sequence[Sample], genes: Mapping[str, str], settings: Settings
 ) -> Dataset:
-    """Keep the labelled samples that did not fail. Features are only counted: folds filter them."""
+    """Keep the labelled samples that did not fail, and the features that vary.
+
+    Gaps are only counted: each fold filters on its own.
+    """
     if len(kinds := {s.measurement.quantity for s in samples} - {UNSPECIFIED}) > 1:
         raise InputError(
             f"the samples mix quantities that cannot be compared: {_quoted(sorted(kinds))}. "
@@ -115,43 +119,48 @@ def build_dataset(
     trained = [i for i in rows.tolist() if groups[i] in settings.classes]
     others = [i for i in rows.tolist() if groups[i] not in settings.classes]
     tested = trained + [i for i in others if sizes[groups[i]] >= LEAST_TESTED]
+    truth = np.array([settings.classes.index(groups[i]) for i in trained])
+    flow.append(_step("In the classes", everything.values[trained]))
+    # A feature that differs in under half of the smallest class cannot mark it.
+    flat = constant_features(everything.values[trained], (np.bincount(truth).min() - 1) // 2)
+    constant = list(compress(everything.proteins, flat))
+    if constant:
+        ids, names = (list(compress(x, ~flat)) for x in (everything.proteins, everything.genes))
+        everything = replace(
+            everything, proteins=ids, genes=names, values=everything.values[:, ~flat]
+        )
+        flow.append(_step("Without constant features", everything.values[trained]))
     reference = everything.take(trained)
-    flow.append(_step("In the classes", reference.values))
     missing = np.isnan(reference.values).mean(axis=0)
     limited = reference.values[:, missing <= settings.max_missing]
     flow.append(_step(f"Features missing in at most {settings.max_missing:.0%}", limited))
     if settings.missing == "drop":
         flow.append(_step("Complete features", reference.values[:, missing == 0]))
-    if flow[-1]["features"] < 2:
+    if flow[-1].features < 2:
         raise InputError(
-            f"only {flow[-1]['features']} features are measured often enough to select from. "
+            f"only {flow[-1].features} features vary and are measured often enough to select from. "
             "Impute with --missing minimum, and if need be raise --max-missing."
         )
     if settings.missing != "drop":
-        flow.append(flow[-1] | {"step": "Imputed", "missing": 0.0})
+        flow.append(flow[-1].model_copy(update={"step": "Imputed", "missing": 0.0}))
 
-    truth = np.array([settings.classes.index(groups[i]) for i in trained])
-    data = Dataset(
-        reference, truth, everything.take(tested), groups[tested].tolist(), None, flow, outliers
-    )
+    compared, names = everything.take(tested), groups[tested].tolist()
+    data = Dataset(reference, truth, compared, names, None, flow, outliers, constant)
     candidates = [settings.batch] if settings.batch else BATCH_COLUMNS
     # A column is no batch if it is the same for all samples, or another for each.
     usable = [name for name in candidates if 1 < len(set(data.column(name))) < len(truth)]
     return replace(data, batch_column=next(iter(usable), None))
 
 
-def missingness(data: Dataset) -> list[Json]:
-    """For each batch, the share missing of its own features (within) and of all (across)."""
+def missingness(data: Dataset) -> list[Missingness]:
     seen = ~np.isnan(data.values)
     seen = seen[:, seen.any(axis=0)]
     table = []
     for name in np.unique(data.batches).tolist():
         batch = seen[data.batches == name]
         own = batch.any(axis=0)
-        table.append(
-            {"batch": name, "samples": len(batch), "features": int(own.sum())}
-            | {"within": float(1 - batch[:, own].mean()), "across": float(1 - batch.mean())}
-        )
+        shares = {"within": 1 - batch[:, own].mean(), "across": 1 - batch.mean()}
+        table.append(Missingness(batch=name, samples=len(batch), features=own.sum(), **shares))
     return table
 
 
@@ -178,11 +187,11 @@ def _refuse_copies(samples: Sequence[Sample]) -> None:
             )
 
 
-def _step(name: str, values: Floats) -> Json:
+def _step(name: str, values: Floats) -> Step:
     gaps = np.isnan(values)
     gaps = gaps[:, ~gaps.all(axis=0)]
     share = float(gaps.mean()) if gaps.size else 0.0
-    return {"step": name, "samples": len(gaps), "features": gaps.shape[1], "missing": share}
+    return Step(step=name, samples=len(gaps), features=gaps.shape[1], missing=share)
 
 
 def _quoted(names: Sequence[str]) -> str:

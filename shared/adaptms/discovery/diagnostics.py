@@ -1,5 +1,7 @@
 """How strong the batch effect is, before and after ComBat."""
 
+from statistics import fmean
+
 import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
@@ -11,26 +13,35 @@ from adaptms.discovery.dataset import Dataset
 from adaptms.discovery.folds import subject_folds
 from adaptms.discovery.learners import make_learner
 from adaptms.discovery.settings import Missing, Settings
+from adaptms.discovery.summary import BatchPrediction
 from adaptms.discovery.workflow import cleaning
-from adaptms.domain.types import Floats, Json
+from adaptms.domain.types import Floats
 
 _FOLDS = 5
 _LEAST_COMPLETE = 10
 
 
 def embeddings(data: Dataset, settings: Settings) -> dict[str, dict[str, Floats]]:
-    """`before` and `after` ComBat -> `PCA` and `t-SNE` -> (samples, 2). For pictures only."""
+    """`PCA` and `t-SNE` -> `before` and `after` ComBat -> (samples, 2). For pictures only."""
     stages = {"before": cleaning(settings, _missing(data, settings), 0).fit_transform(data.values)}
     if data.batch_column:
         stages["after"] = ComBat().fit_transform(stages["before"], batch=data.batches)
-    return {stage: _embed(values, settings.seed) for stage, values in stages.items()}
+    found: dict[str, dict[str, Floats]] = {"PCA": {}, "t-SNE": {}}
+    for stage, values in stages.items():
+        pca = PCA(min(50, *values.shape), random_state=settings.seed)
+        components = pca.fit_transform(StandardScaler().fit_transform(values))
+        perplexity = min(30, max(len(values) // 6, 2))
+        tsne = TSNE(perplexity=perplexity, max_iter=500, random_state=settings.seed)
+        found["PCA"][stage], found["t-SNE"][stage] = (
+            components[:, :2],
+            tsne.fit_transform(components),
+        )
+    return found
 
 
-def batch_prediction(data: Dataset, settings: Settings) -> Json:
-    """The balanced accuracy with which a held-out sample's batch is named, `before` and `after`.
-
-    ComBat is fitted within each fold, as in the study. On small batches it removes a little too
-    much from the samples that it was fitted on, so `after` can fall below chance.
+def batch_prediction(data: Dataset, settings: Settings) -> BatchPrediction:
+    """ComBat is fitted within each fold, as in the study. On small batches it removes a little
+    too much from the samples that it was fitted on, so `after` can fall below chance.
     """
     batch = np.unique(data.batches, return_inverse=True)[1]
     shape = len(batch), batch.max() + 1
@@ -50,23 +61,15 @@ def batch_prediction(data: Dataset, settings: Settings) -> Json:
                 model.fit(training, batch[train])
                 votes[stage][np.ix_(test, known)] += model.predict_proba(held_out)
     if not learnt.any():
-        return {"chance": None, "before": None, "after": None}
-    return {"chance": 1 / shape[1]} | {
-        stage: float(
-            np.mean([(table[batch == k].argmax(1) == k).mean() for k in set(batch[learnt])])
-        )
+        return BatchPrediction()
+    recalls = {
+        stage: fmean((table[batch == k].argmax(1) == k).mean() for k in set(batch[learnt]))
         for stage, table in votes.items()
     }
+    return BatchPrediction(chance=1 / shape[1], **recalls)
 
 
 def _missing(data: Dataset, settings: Settings) -> Missing:
     # Complete features where there are enough: filled gaps would give a plex away by themselves.
     complete = (~np.isnan(data.values)).all(axis=0).sum()
     return "drop" if settings.missing == "drop" or complete >= _LEAST_COMPLETE else "minimum"
-
-
-def _embed(values: Floats, seed: int) -> dict[str, Floats]:
-    values = StandardScaler().fit_transform(values)
-    components = PCA(min(50, *values.shape), random_state=seed).fit_transform(values)
-    tsne = TSNE(perplexity=min(30, max(len(values) // 6, 2)), max_iter=500, random_state=seed)
-    return {"PCA": components[:, :2], "t-SNE": tsne.fit_transform(components)}

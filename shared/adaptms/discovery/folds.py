@@ -41,8 +41,8 @@ def subject_folds(
 def plan_folds(data: Dataset, settings: Settings) -> list[Fold]:
     """Every fold of a study, or the reason why its samples cannot be split."""
     subjects = data.subjects
-    groups = subjects if settings.group_by == "subject" else _groups(data, settings.group_by)
-    if settings.group_by == "subject":
+    groups = subjects if settings.by_subject else _groups(data, settings.group_by)
+    if settings.by_subject:
         _require_subjects(data, settings)
     # With no more groups than folds each is left out once, and a repeat would be the same.
     fixed = len(np.unique(groups)) <= settings.folds

@@ -2,12 +2,13 @@
 
 from collections import Counter
 
-from adaptms.discovery.analysis import Analysis
 from adaptms.discovery.cleaning import MOST_SCATTER, OutlierClipper
+from adaptms.discovery.dataset import Dataset
+from adaptms.discovery.folds import Fold
 from adaptms.discovery.mice import MiceImputer
 from adaptms.discovery.runner import software
 from adaptms.discovery.search import INNER_FOLDS
-from adaptms.discovery.settings import Settings
+from adaptms.discovery.settings import Settings, Variant
 from adaptms.formats.tmt import TMT_RATIO
 
 _SEARCHES = {
@@ -22,8 +23,7 @@ _AGGREGATES = {
 }
 
 
-def methods_paragraph(analysis: Analysis, settings: Settings) -> str:
-    data, variant, last = analysis.data, analysis.variant, analysis.folds[-1]
+def methods_paragraph(data: Dataset, variant: Variant, last: Fold, settings: Settings) -> str:
     sizes = Counter(data.groups)
     counts = ", ".join(f"{sizes[name]} {name}" for name in settings.classes)
     others = ", ".join(f"{n} {g}" for g, n in sorted(sizes.items()) if g not in settings.classes)
@@ -45,6 +45,7 @@ def methods_paragraph(analysis: Analysis, settings: Settings) -> str:
         settings.outliers
         and f"Samples with under half the median number of features, or over {MOST_SCATTER:g} "
         f"times the median scatter, were excluded regardless of class (n = {len(data.outliers)}).",
+        data.constant and f"Constant features were excluded (n = {len(data.constant)}).",
         settings.shuffle_labels and "As a control, labels were shuffled for each repeat.",
         f"Accuracy was estimated by {last.number}-fold cross-validation grouped by "
         f"{settings.group_by}, run {'once' if last.repeat == 1 else f'{last.repeat} times'}, and "

@@ -1,24 +1,26 @@
 """A study's folder: its report, tables, summary and saved folds."""
 
-import json
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from adaptms.discovery.analysis import Analysis
 from adaptms.discovery.panel import SUMMARY
+from adaptms.discovery.performance import predictions, score_folds
 from adaptms.discovery.report import render_report
 from adaptms.discovery.runner import write_whole
-from adaptms.discovery.settings import Settings
-from adaptms.discovery.summary import STRATA_FOLDER
-from adaptms.discovery.tables import TABLES
+from adaptms.discovery.summary import Marker, Performance, StratifiedSummary, Summary
 from adaptms.domain.errors import InputError
-from adaptms.domain.types import Json
 from adaptms.formats.formulas import inert
 
 REPORT = "report.html"
 SAVED_FOLDS = "saved-folds"
+STRATA_FOLDER = "strata"
+
+Rows = list[dict[str, object]]
 
 
 def claim_folder(out: Path) -> Path:
@@ -38,26 +40,90 @@ def claim_folder(out: Path) -> Path:
     return saved
 
 
+def stratum_folder(number: int, name: str) -> str:
+    """Numbered, and of plain letters: a stratum's name may be anything."""
+    return f"{STRATA_FOLDER}/{number}-{re.sub(r'[^a-z0-9]+', '-', name.lower())[:40]}".rstrip("-")
+
+
 def write_results(
-    out: Path, summary: Json, analyses: Mapping[str, Analysis], settings: Settings
+    out: Path, summary: Summary | StratifiedSummary, analyses: Mapping[str, Analysis]
 ) -> None:
     """The summary goes last: where there is one, the other files are of the same study."""
-    report = render_report(summary, analyses, settings)
+    report = render_report(summary, analyses)
     for earlier in (out / SUMMARY, *out.glob(f"{STRATA_FOLDER}/*/{SUMMARY}")):
         earlier.unlink(missing_ok=True)
     write_whole(out / REPORT, report)
     for name, rows in TABLES.items():
-        parts = {stratum: pd.DataFrame(rows(one, settings)) for stratum, one in analyses.items()}
-        table = pd.concat(parts, names=["stratum"]).reset_index("stratum", drop=not settings.strata)
+        parts = {stratum: pd.DataFrame(rows(one)) for stratum, one in analyses.items()}
+        table = pd.concat(parts, names=["stratum"]).reset_index("stratum", drop="" in parts)
         if len(table):
-            write_whole(out / name, _tsv(table))
+            text = table.map(inert).to_csv(
+                sep="\t", index=False, float_format="%.6g", lineterminator="\n"
+            )
+            write_whole(out / name, text)
         else:
             (out / name).unlink(missing_ok=True)
-    for one in (*summary.get("strata", {}).values(), summary):
-        folder = out / one.get("folder", "")
-        folder.mkdir(parents=True, exist_ok=True)
-        write_whole(folder / SUMMARY, json.dumps(one, indent=1) + "\n")
+    for folder, one in ({s.folder: s for s in summary.strata.values()} | {"": summary}).items():
+        (out / folder).mkdir(parents=True, exist_ok=True)
+        write_whole(out / folder / SUMMARY, one.model_dump_json(indent=1) + "\n")
 
 
-def _tsv(table: pd.DataFrame) -> str:
-    return table.map(inert).to_csv(sep="\t", index=False, float_format="%.6g", lineterminator="\n")
+def _performance(models: Performance, **first: object) -> Rows:
+    return [
+        first | {"model": model, "metric": metric} | dict(interval)
+        for model, metrics in models.items()
+        for metric, interval in metrics.items()
+    ]
+
+
+def _markers(markers: Sequence[Marker]) -> Rows:
+    return [
+        one.model_dump(include={"marker"})
+        | one.model_dump(exclude={"groups", "dunn"})
+        | {f"{key}_{group}": value for group, level in one.groups.items() for key, value in level}
+        for one in markers
+    ]
+
+
+def _dunn(summary: Summary) -> Rows:
+    markers = (*summary.candidates, *summary.runners_up, *summary.established)
+    tests = {one.feature: one.dunn for one in markers}
+    return [{"feature": name, **dict(pair)} for name, pairs in tests.items() for pair in pairs]
+
+
+def _predictions(analysis: Analysis) -> Rows:
+    ids, classes = analysis.data.reference.sample_ids, analysis.summary.settings.classes
+    return [
+        {"repeat": fold.repeat, "fold": fold.number, "model": model, "sample_id": ids[row]}
+        | {"class": classes[fold.truth[row]]}
+        | {f"probability_{name}": p for name, p in zip(classes, shares, strict=True)}
+        for fold, model, table in predictions(analysis.folds, analysis.results)
+        for row, shares in zip(fold.test, table, strict=True)
+    ]
+
+
+def _folds(analysis: Analysis) -> Rows:
+    ids = np.array(analysis.data.reference.proteins)
+    return [
+        {"repeat": fold.repeat, "fold": fold.number, "train": len(fold.train)}
+        | {"test": len(fold.test), "selected": " ".join(ids[result.selected])}
+        | {f"{m}_{k}": v for m, best in result.parameters.items() for k, v in best.items()}
+        for fold, result in zip(analysis.folds, analysis.results, strict=True)
+    ]
+
+
+TABLES: Mapping[str, Callable[[Analysis], Rows | pd.DataFrame]] = {
+    "performance.tsv": lambda a: _performance(a.summary.models),
+    "comparison.tsv": lambda a: [
+        row for cell in a.summary.comparison for row in _performance(**dict(cell))
+    ],
+    "candidates.tsv": lambda a: _markers(a.summary.candidates),
+    "established.tsv": lambda a: _markers(a.summary.established),
+    "dunn.tsv": lambda a: _dunn(a.summary),
+    "features.tsv": lambda a: a.markers.features,
+    "flow.tsv": lambda a: [*map(dict, a.summary.flow)],
+    "missingness.tsv": lambda a: [*map(dict, a.summary.missingness)],
+    "folds.tsv": _folds,
+    "fold_scores.tsv": lambda a: score_folds(a.folds, a.results),
+    "predictions.tsv": _predictions,
+}

@@ -1,15 +1,18 @@
 """Held-out accuracy, with intervals that allow for the overlap between training folds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.metrics import f1_score, matthews_corrcoef
 
 from adaptms.discovery.folds import Fold
-from adaptms.domain.types import Floats, Ints, Json
+from adaptms.discovery.summary import Interval, Performance
+from adaptms.discovery.workflow import FoldResult
+from adaptms.domain.types import Floats, Ints
 from adaptms.method import metrics
 
 METRICS = {
@@ -51,37 +54,38 @@ def score(truth: Ints, probabilities: Floats) -> dict[str, float]:
     }
 
 
-def score_folds(folds: Sequence[Fold], results: Sequence[Json]) -> list[Json]:
+def predictions(
+    folds: Sequence[Fold], results: Sequence[FoldResult]
+) -> Iterator[tuple[Fold, str, Floats]]:
+    """Each fold and model, with its probabilities for the held-out samples."""
+    for fold, result in zip(folds, results, strict=True):
+        for model, probabilities in with_votes(result.probabilities).items():
+            yield fold, model, probabilities
+
+
+def score_folds(folds: Sequence[Fold], results: Sequence[FoldResult]) -> pd.DataFrame:
     """A row per fold and model."""
-    return [
+    return pd.DataFrame(
         {"repeat": fold.repeat, "fold": fold.number, "model": model}
         | score(fold.truth[fold.test], probabilities)
-        for fold, result in zip(folds, results, strict=True)
-        for model, probabilities in with_votes(result["probabilities"]).items()
-    ]
+        for fold, model, probabilities in predictions(folds, results)
+    )
 
 
-def summarise(scores: Sequence[Json], folds: Sequence[Fold], subjects: int, groups: int) -> Json:
-    """Model -> metric -> its `interval`."""
+def summarise(
+    folds: Sequence[Fold], results: Sequence[FoldResult], subjects: int, groups: int
+) -> Performance:
     ratio = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
+    least = dict.fromkeys(METRICS, 0.0) | {"mcc": -1.0}
     return {
-        model: {
-            metric: interval(
-                [row[metric] for row in scores if row["model"] == model],
-                ratio,
-                subjects,
-                groups,
-                least=-1.0 if metric == "mcc" else 0.0,
-            )
-            for metric in METRICS
-        }
-        for model in MODELS
+        str(model): {m: interval([*rows[m]], ratio, subjects, groups, least[m]) for m in METRICS}
+        for model, rows in score_folds(folds, results).groupby("model", sort=False)
     }
 
 
 def interval(
     scores: Sequence[float], test_to_train: float, subjects: int, groups: int, least: float = 0.0
-) -> Json:
+) -> Interval:
     """The mean over folds of a score from `least` to 1, with a 95% interval.
 
     Folds share training samples, so repeating them does not bring the variance to zero: Nadeau and
@@ -96,10 +100,5 @@ def interval(
     share, prior = (mean - least) / (1 - least), 1.96**2 / subjects
     half = math.sqrt(max(prior * share * (1 - share), 0) + prior**2 / 4)
     low, high = (least + (1 - least) * (share + prior / 2 + h) / (1 + prior) for h in (-half, half))
-    return {
-        "mean": mean,
-        "sd": spread,
-        "low": max(min(mean - reach, low), least),
-        "high": min(max(mean + reach, high), 1.0),
-        "folds": len(values),
-    }
+    low, high = max(min(mean - reach, low), least), min(max(mean + reach, high), 1.0)
+    return Interval(mean=mean, sd=spread, low=low, high=high, folds=len(values))

@@ -16,8 +16,7 @@ import adaptms
 from adaptms.discovery.dataset import Dataset
 from adaptms.discovery.folds import Fold
 from adaptms.discovery.settings import Settings, Variant
-from adaptms.discovery.workflow import run_fold
-from adaptms.domain.types import Json
+from adaptms.discovery.workflow import FoldResult, run_fold
 
 Progress = Callable[[int, int], None]  # folds done, of how many
 
@@ -53,7 +52,7 @@ def run_folds(
     cache_folder: Path,
     jobs: int | None,
     progress: Progress,
-) -> dict[Variant, list[Json]]:
+) -> dict[Variant, list[FoldResult]]:
     """Each variant's result for each fold. A file is named by all that went into it."""
     variants = settings.variants(batched=data.batch_column is not None)
     values = hashlib.sha256(data.values.tobytes()).hexdigest()
@@ -61,16 +60,12 @@ def run_folds(
         values, data.subjects, data.batches, settings.model_dump(include=_DECISIVE), software()
     )
     paths = [
-        {
-            variant: cache_folder / f"{digest(study, fold, variant)[:32]}.json"
-            for variant in variants
-        }
-        for fold in folds
+        {v: cache_folder / f"{digest(study, f, v)[:32]}.json" for v in variants} for f in folds
     ]
     work = [
         delayed(_run_and_save)(data, fold, settings, lacking)
         for fold, files in zip(folds, paths, strict=True)
-        if (lacking := {variant: path for variant, path in files.items() if not _load(path)})
+        if (lacking := {variant: path for variant, path in files.items() if not _saved(path)})
     ]
     done = len(folds) - len(work)
     progress(done, len(folds))
@@ -89,12 +84,16 @@ def _run_and_save(
     # One thread is fastest on matrices this small, and gives the same sums whatever the jobs.
     with threadpool_limits(1):
         for variant, result in run_fold(data, fold, settings, list(paths)):
-            write_whole(paths[variant], json.dumps(result))
+            write_whole(paths[variant], result.model_dump_json())
 
 
-def _load(path: Path) -> Json:
-    """A saved fold; empty if there is none, or a power cut has damaged it."""
+def _load(path: Path) -> FoldResult:
+    return FoldResult.model_validate_json(path.read_bytes())
+
+
+def _saved(path: Path) -> bool:
+    """Whether a fold is there, and no power cut has damaged it."""
     try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+        return bool(_load(path))
+    except (OSError, ValueError):
+        return False

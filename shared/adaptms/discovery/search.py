@@ -16,10 +16,11 @@ from adaptms.discovery.folds import subject_folds
 from adaptms.discovery.learners import Learner, ProbabilityClassifier, make_learner
 from adaptms.discovery.settings import Search
 from adaptms.domain.errors import InputError
-from adaptms.domain.types import Floats, Ints, Json
+from adaptms.domain.types import Floats, Ints
 from adaptms.method.metrics import brier
 
 INNER_FOLDS = 3
+Parameters = dict[str, int | float]
 
 
 class Range(NamedTuple):
@@ -66,8 +67,8 @@ def balanced_brier(truth: Ints, probabilities: Floats) -> float:
 
 
 def best_parameters(
-    loss: Callable[[Json], float], learner: str, search: Search, trials: int, seed: int | None
-) -> Json:
+    loss: Callable[[Parameters], float], learner: str, search: Search, trials: int, seed: int | None
+) -> Parameters:
     """The settings of least loss among at most `trials`."""
     ranges = RANGES[learner]
     if search == "grid":
@@ -127,7 +128,7 @@ class TunedClassifier(ProbabilityClassifier):
             raise InputError("tuning needs two classes or more, with two subjects or more in each.")
         held_out = np.concatenate([truth for _, _, truth in inner])
 
-        def loss(parameters: Json) -> float:
+        def loss(parameters: Parameters) -> float:
             model = make_learner(self.learner, self.random_state, **parameters)
             predicted = [model.fit(*training).predict_proba(test) for training, test, _ in inner]
             return balanced_brier(held_out, np.concatenate(predicted))

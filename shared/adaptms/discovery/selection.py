@@ -14,15 +14,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adaptms.discovery.learners import LEARNERS, make_learner
 from adaptms.discovery.settings import Aggregate
+from adaptms.discovery.summary import Stability
 from adaptms.domain.errors import InputError
-from adaptms.domain.types import Floats, Ints, Json, Mask
+from adaptms.domain.types import Floats, Ints, Mask
 
 SELECTORS = ("lasso", *LEARNERS)
 # Of the penalty that would leave no feature: sparse, yet with more survivors than are kept.
 LASSO_PENALTY = 0.1
 # Shallow trees that each see few features, so that importance is not left to one of several
 # equally good ones.
-SELECTOR_SETTINGS: Mapping[str, Json] = {
+SELECTOR_SETTINGS: Mapping[str, Mapping[str, float | str]] = {
     "xgboost": {
         "n_estimators": 50,
         "max_depth": 2,
@@ -116,20 +117,13 @@ def _importance(model: Any) -> Floats:
     return importance
 
 
-def stability(chosen: Mask) -> dict[str, float | None]:
-    """Agreement between the rows of a (folds, features) table of selections.
-
-    `jaccard` is the mean overlap of two folds' lists. `nogueira` allows for chance: 1 if all
-    lists are equal, 0 if they are random, and None if every feature is always kept.
-    """
+def stability(chosen: Mask) -> Stability:
+    """Agreement between the rows of a (folds, features) table of selections."""
     table = chosen[:, chosen.any(axis=0)].astype(float)
     shared = table @ table.T
     sizes = shared.diagonal()
     overlaps = (shared / (sizes[:, None] + sizes - shared))[np.triu_indices(len(table), 1)]
     share = chosen.mean()
     spread = chosen.var(axis=0, ddof=1).mean()
-    return {
-        "jaccard": float(overlaps.mean()),
-        "nogueira": float(1 - spread / (share * (1 - share))) if share < 1 else None,
-        "mean_features": float(sizes.mean()),
-    }
+    nogueira = 1 - spread / (share * (1 - share)) if share < 1 else None
+    return Stability(jaccard=overlaps.mean(), nogueira=nogueira, mean_features=sizes.mean())

@@ -3,10 +3,11 @@
 import itertools
 from typing import Literal, NamedTuple, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from adaptms.domain.names import category
 from adaptms.domain.task import Column
+from adaptms.domain.types import Value
 
 Missing = Literal["drop", "minimum", "mice"]
 Aggregate = Literal["union", "intersection", "rank"]
@@ -21,10 +22,10 @@ class Variant(NamedTuple):
     smote: bool
 
 
-class Settings(BaseModel):
+class Settings(Value):
     """Each field is an option of `adaptms discover`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
     label: Column
     classes: tuple[str, ...]  # the control comes first
@@ -61,6 +62,10 @@ class Settings(BaseModel):
                 f'"{self.label}" is the label: it cannot also be the strata, batch or groups'
             )
         return self
+
+    @property
+    def by_subject(self) -> bool:
+        return self.group_by == "subject"
 
     def variants(self, batched: bool) -> list[Variant]:
         """What to run, the study's own variant first. Without batches there is no ComBat."""

@@ -1,116 +1,177 @@
-"""A study as plain JSON: what `summary.json` holds. The same study gives the same bytes."""
+"""What a study finds: the types behind `summary.json`, the tables and the report."""
 
-import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from statistics import fmean
+import math
+from typing import Annotated
 
-import orjson
+from pydantic import AfterValidator, Field
 
-import adaptms
-from adaptms.discovery.analysis import Analysis
-from adaptms.discovery.dataset import missingness
-from adaptms.discovery.methods import methods_paragraph
-from adaptms.discovery.performance import METRICS, MODELS
-from adaptms.discovery.runner import digest, software
-from adaptms.discovery.settings import Settings
-from adaptms.domain.sample import Sample
-from adaptms.domain.types import Json
+from adaptms.discovery.settings import Missing, Settings
+from adaptms.domain.types import Value
 
-STRATA_FOLDER = "strata"
+# None where the data cannot give it.
+Number = Annotated[
+    float | None, AfterValidator(lambda x: None if x is None or math.isnan(x) else x)
+]
 
 
-def summarise_study(
-    analyses: Mapping[str, Analysis],
-    samples: Sequence[Sample],
-    settings: Settings,
-    where: Mapping[str, str],
-) -> Json:
-    """With strata, each one's summary is under `strata`, and `models` is their mean."""
-    ordered = sorted(samples, key=lambda sample: sample.id)
-    head: Json = {
-        "notice": adaptms.NOTICE,
-        "settings": settings.model_dump(mode="json"),
-        "where": dict(where),
-        "inputs": {
-            "samples": len(samples),
-            "measurements_sha256": digest([s.measurement.hash for s in ordered]),
-            "metadata_sha256": digest([(s.id, s.subject, dict(s.metadata)) for s in ordered]),
-        },
-        "software": software(),
-    }
-    if settings.strata is None:
-        summary = head | _stratum(analyses[""], settings)
-    else:
-        strata = {
-            name: head
-            | {"where": {**where, settings.strata: name}, "folder": folder}
-            | _stratum(analysis, settings)
-            for (name, analysis), folder in zip(analyses.items(), _folders(analyses), strict=True)
-        }
-        unplaced = sum(not sample.metadata.get(settings.strata) for sample in samples)
-        summary = head | _across(strata, analyses) | {"no_stratum": unplaced, "strata": strata}
-    # By way of JSON, so that numpy's numbers are plain and NaN is null.
-    return dict(orjson.loads(orjson.dumps(summary, option=orjson.OPT_SERIALIZE_NUMPY)))
+class Estimate(Value):
+    """A mean with its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
 
 
-def _stratum(analysis: Analysis, settings: Settings) -> Json:
-    data, markers = analysis.data, analysis.markers
-    sizes = Counter(data.groups)
-    return {
-        "warnings": analysis.warnings,
-        "models": analysis.performance[analysis.variant],
-        "panel": [row["feature"] for row in markers.candidates],
-        "candidates": markers.candidates,
-        "runners_up": markers.runners_up,
-        "established": markers.established,
-        "not_measured": markers.not_measured,
-        "stability": markers.stability,
-        "batch": {"column": data.batch_column, "combat": analysis.variant.combat}
-        | {"prediction": analysis.batch},
-        "comparison": [
-            variant._asdict() | {"models": models}
-            for variant, models in sorted(analysis.performance.items())
-            if settings.compare
-        ],
-        "groups": {name: sizes[name] for name in (*settings.classes, *sorted(sizes))},
-        "folds": len(analysis.folds),
-        "flow": data.flow,
-        "outliers": data.outliers,
-        "missingness": missingness(data),
-        "methods": methods_paragraph(analysis, settings),
-        "subjects": sorted(set(data.reference.subjects)),
-    }
+class Interval(Value):
+    """A metric over the folds that have it, with its 95% interval."""
+
+    mean: float
+    sd: float
+    low: float
+    high: float
+    folds: int
 
 
-def _across(strata: Mapping[str, Json], analyses: Mapping[str, Analysis]) -> Json:
-    panels = Counter(feature for one in strata.values() for feature in one["panel"])
-    tables = {name: one.markers.features.set_index("feature") for name, one in analyses.items()}
-    return {
-        "warnings": [f"{name}: {text}" for name, one in strata.items() for text in one["warnings"]],
-        # The mean of the bounds holds however alike the strata are: they often share subjects.
-        "models": {
-            model: {
-                metric: {
-                    key: fmean(one["models"][model][metric][key] for one in strata.values())
-                    for key in ("mean", "low", "high")
-                }
-                for metric in METRICS
-            }
-            for model in MODELS
-        },
-        "shared_candidates": [feature for feature, count in panels.items() if count == len(strata)],
-        "candidates_by_stratum": [
-            {"stratum": name, "feature": feature}
-            | table.loc[[feature], ["gene", "share", "log2_fold_change", "q"]].iloc[0].to_dict()
-            for feature in panels
-            for name, table in tables.items()
-            if feature in table.index
-        ],
-    }
+Performance = dict[str, dict[str, Interval]]  # by model, then metric
 
 
-def _folders(analyses: Mapping[str, Analysis]) -> list[str]:
-    """Numbered, and of plain letters: a stratum's name may be anything."""
-    plain = (re.sub(r"[^a-z0-9]+", "-", name.lower())[:40] for name in analyses)
-    return [f"{STRATA_FOLDER}/{i}-{name}".rstrip("-") for i, name in enumerate(plain, 1)]
+class Comparison(Value):
+    missing: Missing
+    combat: bool
+    smote: bool
+    models: Performance
+
+
+class Level(Value):
+    """A feature's log10 level among one group's subjects."""
+
+    n: int
+    mean: Number
+    sd: Number
+
+
+class Dunn(Value):
+    first: str
+    second: str
+    p: Number
+    p_holm: Number
+
+
+class Marker(Value):
+    feature: str
+    gene: str
+    share: float  # of the folds that selected it
+    share_lasso: float
+    share_logistic_regression: float
+    share_random_forest: float
+    share_xgboost: float
+    log2_fold_change: Number
+    kruskal_h: Number
+    p: Number
+    q: Number
+    groups: dict[str, Level]
+    dunn: list[Dunn]
+
+
+class EstablishedMarker(Marker):
+    marker: str  # the user's name for it
+    q_established: Number  # named in advance, so also adjusted among these alone
+
+
+class Stability(Value):
+    jaccard: float  # the mean overlap of two folds' lists
+    nogueira: Number  # 1 if all lists are equal, 0 if random, None if every feature is always kept
+    mean_features: float
+
+
+class BatchPrediction(Value):
+    """The balanced accuracy with which a held-out sample's batch is named, around ComBat."""
+
+    chance: Number = None
+    before: Number = None
+    after: Number = None
+
+
+class BatchEffect(Value):
+    column: str | None
+    combat: bool
+    prediction: BatchPrediction | None
+
+
+class Step(Value):
+    """What a step of cleaning leaves."""
+
+    step: str
+    samples: int
+    features: int
+    missing: float
+
+
+class Missingness(Value):
+    batch: str
+    samples: int
+    features: int
+    within: float  # the share missing of the features that this batch has
+    across: float  # of all features
+
+
+class Inputs(Value):
+    samples: int
+    measurements_sha256: str
+    metadata_sha256: str
+
+
+class Heading(Value):
+    """What was asked, and of which samples."""
+
+    notice: str
+    settings: Settings
+    where: dict[str, str]
+    inputs: Inputs
+    software: dict[str, str]
+
+
+class Summary(Heading):
+    """A study without strata, or one stratum."""
+
+    folder: str = Field("", exclude_if=lambda folder: not folder)  # a stratum's, within the study's
+    warnings: list[str]
+    models: Performance
+    panel: list[str]
+    candidates: list[Marker]
+    runners_up: list[Marker]
+    established: list[EstablishedMarker]
+    not_measured: list[str]
+    stability: dict[str, Stability]  # of the ensemble and of each selector
+    batch: BatchEffect
+    comparison: list[Comparison]
+    groups: dict[str, int]
+    folds: int
+    flow: list[Step]
+    outliers: dict[str, str]  # sample id -> why it was left out
+    constant: list[str]  # features that were left out
+    missingness: list[Missingness]
+    methods: str
+    subjects: list[str]
+
+    @property
+    def strata(self) -> dict[str, "Summary"]:
+        return {"": self}
+
+
+class MarkerInStratum(Value):
+    stratum: str
+    feature: str
+    gene: str
+    share: float
+    log2_fold_change: Number
+    q: Number
+
+
+class StratifiedSummary(Heading):
+    warnings: list[str]
+    models: dict[str, dict[str, Estimate]]  # the mean over the strata
+    shared_candidates: list[str]
+    candidates_by_stratum: list[MarkerInStratum]
+    no_stratum: int  # samples left out for having none
+    strata: dict[str, Summary]

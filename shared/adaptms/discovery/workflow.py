@@ -14,10 +14,19 @@ from adaptms.discovery.folds import Fold
 from adaptms.discovery.learners import LEARNERS
 from adaptms.discovery.mice import MiceImputer
 from adaptms.discovery.missing import DropIncomplete, MinimumImputer
-from adaptms.discovery.search import TunedClassifier
+from adaptms.discovery.search import Parameters, TunedClassifier
 from adaptms.discovery.selection import EnsembleSelector
 from adaptms.discovery.settings import Missing, Settings, Variant
-from adaptms.domain.types import Json
+from adaptms.domain.types import Value
+
+
+class FoldResult(Value):
+    """Features are columns of the dataset."""
+
+    probabilities: dict[str, list[list[float]]]  # learner -> (held-out samples, classes)
+    parameters: dict[str, Parameters]  # by learner
+    selected: list[int]
+    selectors: dict[str, list[int]]  # what each chose alone
 
 
 def cleaning(settings: Settings, missing: Missing, seed: int) -> Any:
@@ -38,12 +47,8 @@ def cleaning(settings: Settings, missing: Missing, seed: int) -> Any:
 
 def run_fold(
     data: Dataset, fold: Fold, settings: Settings, variants: Sequence[Variant]
-) -> Iterator[tuple[Variant, Json]]:
-    """Train on one fold and predict the rest. Variants share the steps that they have in common.
-
-    Each gives, by learner, `probabilities` and `parameters`; the columns `selected`; and the
-    columns that each of the `selectors` chose.
-    """
+) -> Iterator[tuple[Variant, FoldResult]]:
+    """Train on one fold and predict the rest. Variants share their common steps."""
     truth, subjects = fold.truth[fold.train], data.subjects[fold.train]
     for missing, same_cleaning in groupby(sorted(variants), lambda variant: variant.missing):
         cleaner = cleaning(settings, missing, fold.seed)
@@ -67,13 +72,12 @@ def run_fold(
                     ).fit(train, truth, groups=subjects)
                     for name in LEARNERS
                 }
-                result = {
-                    "probabilities": {n: m.predict_proba(test).tolist() for n, m in models.items()},
-                    "parameters": {name: model.best_params_ for name, model in models.items()},
-                    "selected": columns[selector.support_].tolist(),
-                    "selectors": {
-                        name: columns[ranks < settings.keep].tolist()
-                        for name, ranks in selector.ranks_.items()
+                result = FoldResult(
+                    probabilities={n: m.predict_proba(test).tolist() for n, m in models.items()},
+                    parameters={name: model.best_params_ for name, model in models.items()},
+                    selected=columns[selector.support_].tolist(),
+                    selectors={
+                        n: columns[r < settings.keep].tolist() for n, r in selector.ranks_.items()
                     },
-                }
+                )
                 yield variant, result

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from adaptms.domain.types import Json
 
+Figure = Json  # plotly's own format
 Values = Sequence[Any] | NDArray[Any]  # numbers; on an x axis also names or ISO dates
 
 # Okabe and Ito's palette for colour-blind readers, without its faint yellow.
@@ -47,9 +48,7 @@ def lines(
     y_title: str = "",
     y_range: tuple[float, float] | None = None,
     guide: float | None = None,
-    log_x: bool = False,
-    alt: str | None = None,
-) -> Json:
+) -> Figure:
     """Lines with optional bands, and a dotted horizontal `guide` such as chance."""
     data = [trace for i, one in enumerate(series) for trace in _band(one, i)]
     for i, one in enumerate(series):
@@ -59,34 +58,27 @@ def lines(
         for s in series
         if len(s.x)
     ]
-    figure = _figure(data, title, alt or _alt(f"{y_title} by {x_title}", ends), x_title, y_title)
+    figure = _figure(data, title, _alt(f"{y_title} by {x_title}", ends), x_title, y_title)
     layout = figure["layout"]
     if y_range:
         layout["yaxis"]["range"] = list(y_range)
-    if log_x:
-        layout["xaxis"]["type"] = "log"
     if guide is not None:
         layout["shapes"] = [_guide(0, guide, 1, guide) | {"xref": "paper"}]
     return figure
 
 
-def roc(
-    curves: Mapping[str, tuple[Values, Values]], *, title: str = "ROC curve", alt: str | None = None
-) -> Json:
+def roc(curves: Mapping[str, Sequence[Values]], *, title: str = "ROC curve") -> Figure:
     """Name -> `metrics.roc_points(...)`."""
-    data = [_trace(Series(name, *xy), i, "lines") for i, (name, xy) in enumerate(curves.items())]
+    data = [
+        _trace(Series(name, x, y), i, "lines") for i, (name, (x, y)) in enumerate(curves.items())
+    ]
     areas = [
         f"{name} has area {np.trapezoid(y, x):.2f}" for name, (x, y) in curves.items() if len(x)
     ]
-    return _square(data, title, alt or _alt("ROC curves", areas), "1 - specificity", "Sensitivity")
+    return _square(data, title, _alt("ROC curves", areas), "1 - specificity", "Sensitivity")
 
 
-def calibration(
-    curves: Mapping[str, tuple[Values, Values, Values]],
-    *,
-    title: str = "Calibration",
-    alt: str | None = None,
-) -> Json:
+def calibration(curves: Mapping[str, Sequence[Values]], *, title: str = "Calibration") -> Figure:
     """Name -> `metrics.calibration_points(...)`. Honest probabilities lie on the diagonal."""
     data, gaps = [], []
     for i, (name, (predicted, observed, counts)) in enumerate(curves.items()):
@@ -95,56 +87,26 @@ def calibration(
         if sizes:
             gap = np.average(np.abs(np.subtract(predicted, observed)), weights=counts)
             gaps.append(f"{name} is off by {gap:.2f} on average")
-    alt = alt or _alt("Observed share by predicted probability", gaps)
+    alt = _alt("Observed share by predicted probability", gaps)
     return _square(data, title, alt, "Predicted probability", "Observed share")
 
 
-def bars(
-    labels: Sequence[str],
-    values: Values,
-    *,
-    title: str,
-    x_title: str = "",
-    low: Values | None = None,
-    high: Values | None = None,
-    x_range: tuple[float, float] | None = None,
-    guide: float | None = None,
-    alt: str | None = None,
-) -> Json:
-    """Horizontal bars, the first on top, with optional intervals. Negative ones change colour."""
-    numbers = np.asarray(values, dtype=float)
+def shares(labels: Sequence[str], values: Values, *, title: str, x_title: str = "") -> Figure:
+    """Horizontal bars from 0 to 1, the first on top."""
     rows = list(range(len(labels)))  # not the labels: two that are equal would share a bar
-    colours = [COLOURS[1] if value < 0 else COLOURS[0] for value in numbers]
-    trace: Json = {"type": "bar", "orientation": "h", "x": _plain(numbers), "y": rows}
-    trace |= {"marker": {"color": colours}, "hovertext": _plain(labels), "hoverinfo": "x+text"}
-    if low is not None and high is not None:
-        trace["error_x"] = {
-            "array": _plain(np.asarray(high, dtype=float) - numbers),
-            "arrayminus": _plain(numbers - np.asarray(low, dtype=float)),
-            "color": "#1c2733",
-            "thickness": 1.2,
-        }
-    facts = [f"{label} {_say(value)}" for label, value in zip(labels, numbers, strict=True)]
-    figure = _figure([trace], title, alt or _alt(x_title or title, facts), x_title, "")
+    trace: Json = {"type": "bar", "orientation": "h", "x": _plain(values), "y": rows}
+    trace |= {"marker": {"color": COLOURS[0]}, "hovertext": _plain(labels), "hoverinfo": "x+text"}
+    facts = [f"{label} {_say(value)}" for label, value in zip(labels, values, strict=True)]
+    figure = _figure([trace], title, _alt(x_title or title, facts), x_title, "")
     layout = figure["layout"]
     layout["height"] = 80 + 26 * max(len(rows), 2)
     layout["yaxis"] |= _ticks(labels) | {"autorange": "reversed"}
-    if x_range:
-        layout["xaxis"]["range"] = list(x_range)
-    if guide is not None:
-        layout["shapes"] = [_guide(guide, 0, guide, 1) | {"yref": "paper"}]
+    layout["xaxis"]["range"] = [0, 1]
     return figure
 
 
-def boxes(
-    groups: Mapping[str, Values],
-    *,
-    title: str,
-    y_title: str = "",
-    mark: tuple[str, float] | None = None,
-    alt: str | None = None,
-) -> Json:
-    """A box per group, and a labelled line at `mark`, such as one sample's own value."""
+def boxes(groups: Mapping[str, Values], *, title: str, y_title: str = "") -> Figure:
+    """A box per group."""
     data, medians = [], []
     for i, (name, group) in enumerate(groups.items()):
         values = np.asarray(group, dtype=float)
@@ -156,32 +118,21 @@ def boxes(
         )
         if len(values):
             medians.append(f"{name} has median {_say(np.median(values))} (n = {len(values)})")
-    if mark:
-        medians.insert(0, f"{mark[0]} is {_say(mark[1])}")
-    figure = _figure(data, title, alt or _alt(y_title or title, medians), "", y_title)
-    layout = figure["layout"]
-    layout["showlegend"] = False
-    layout["xaxis"] |= _ticks(list(groups))
-    if mark:
-        label = {"text": _escape(mark[0]), "textposition": "end", "yanchor": "bottom"}
-        line = {"color": "#1c2733", "width": 2, "dash": "dash"}
-        at = float(mark[1])
-        layout["shapes"] = [_guide(0, at, 1, at) | {"xref": "paper", "line": line, "label": label}]
+    figure = _figure(data, title, _alt(y_title or title, medians), "", y_title)
+    figure["layout"]["showlegend"] = False
+    figure["layout"]["xaxis"] |= _ticks(list(groups))
     return figure
 
 
 def scatter(
-    series: Sequence[Series],
-    *,
-    title: str,
-    x_title: str = "",
-    y_title: str = "",
-    alt: str | None = None,
-) -> Json:
-    """Points, with a colour and a shape per series."""
+    series: Sequence[Series], *, title: str, x_title: str = "", y_title: str = ""
+) -> Figure:
+    """Points, with a colour and a shape per series. The legend is at the side, where many fit."""
     data = [_trace(one, i, "markers") for i, one in enumerate(series)]
     sizes = [f"{one.name} has {len(one.x)} points" for one in series]
-    return _figure(data, title, alt or _alt(f"{y_title} by {x_title}", sizes), x_title, y_title)
+    figure = _figure(data, title, _alt(f"{y_title} by {x_title}", sizes), x_title, y_title)
+    figure["layout"] |= {"legend": {}, "height": min(max(340, 90 + 20 * len(series)), 600)}
+    return figure
 
 
 def heatmap(
@@ -193,28 +144,26 @@ def heatmap(
     x_title: str = "",
     y_title: str = "",
     z_range: tuple[float, float] | None = None,
-    alt: str | None = None,
-) -> Json:
-    """A (rows, columns) table from light to dark. A small one shows its numbers too."""
+) -> Figure:
+    """A (rows, columns) table from light to dark. Each cell shows its number."""
     table = np.asarray(values, dtype=float).reshape(len(rows), len(columns))
     trace: Json = {"type": "heatmap", "z": [_plain(row) for row in table], "hoverinfo": "z"}
-    trace |= {"colorscale": [[0, "#f1f6fa"], [1, "#56b4e9"]], "colorbar": {"thickness": 10}}
-    if table.size <= 150:
-        trace |= {"texttemplate": "%{z:.3~g}", "xgap": 2, "ygap": 2, "showscale": False}
+    trace |= {"colorscale": [[0, "#f1f6fa"], [1, "#56b4e9"]], "showscale": False}
+    trace |= {"texttemplate": "%{z:.3~g}", "xgap": 2, "ygap": 2}
     if z_range:
         trace |= {"zmin": z_range[0], "zmax": z_range[1]}
     cells = [
         f"{rows[i]}, {columns[j]}: {_say(table[i, j])}"
         for i, j in np.argwhere(np.isfinite(table))[:_MOST_MARKERS]
     ]
-    figure = _figure([trace], title, alt or _alt(title, cells), x_title, y_title)
+    figure = _figure([trace], title, _alt(title, cells), x_title, y_title)
     figure["layout"]["xaxis"] |= _ticks(columns)
     figure["layout"]["yaxis"] |= _ticks(rows) | {"autorange": "reversed"}
     return figure
 
 
-def _figure(data: list[Json], title: str, alt: str, x_title: str, y_title: str) -> Json:
-    def axis(text: str) -> Json:
+def _figure(data: list[Json], title: str, alt: str, x_title: str, y_title: str) -> Figure:
+    def axis(text: str) -> Figure:
         heading = {"text": _escape(text), "standoff": 8}
         return {"title": heading, "automargin": True, "gridcolor": "#e6eaee", "zeroline": False}
 
@@ -239,7 +188,7 @@ def _figure(data: list[Json], title: str, alt: str, x_title: str, y_title: str) 
     return {"data": data, "layout": layout}
 
 
-def _square(data: list[Json], title: str, alt: str, x_title: str, y_title: str) -> Json:
+def _square(data: list[Json], title: str, alt: str, x_title: str, y_title: str) -> Figure:
     """A figure of one share against another, with its diagonal."""
     figure = _figure(data, title, alt, x_title, y_title)
     figure["layout"] |= {"shapes": [_guide(0, 0, 1, 1)], "height": 380}

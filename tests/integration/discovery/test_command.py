@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -50,6 +51,19 @@ def test_a_slice_of_the_store_gives_the_panel_of_a_live_task(adaptms, tmp_path):
     # Everyone stored chose the panel, so nobody is left to test it on.
     quick = ["--quick", "--jobs", 1, "--out", tmp_path / "evaluation"]
     assert "choose the panel" in adaptms("evaluate", "--task", "panel", *quick, code=1).err
+
+
+def test_a_constant_protein_is_left_out_and_listed(adaptms, tmp_path):
+    """The cases are loaded more heavily, so normalising would make a marker of it."""
+    files = Path(__file__).parent / "constant-protein"
+    study = ["--label", "diagnosis", "--class", "well", "--class", "ill", "--out", tmp_path]
+    study += ["--repeats", 1, "--folds", 3, "--trials", 1, "--jobs", 1]
+    printed = adaptms("discover", files / "cohort.tsv", "--sheet", files / "sheet.tsv", *study).out
+    assert "left out as constant  P30031" in printed and "GENE31" not in printed
+    assert json.loads((tmp_path / "summary.json").read_text())["constant"] == ["P30031"]
+    assert "P30031" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    features = (tmp_path / "features.tsv").read_text()
+    assert "P30031" not in features and len(features.splitlines()) == 1 + 59
 
 
 def test_markers_come_from_options_and_a_file(tmp_path):

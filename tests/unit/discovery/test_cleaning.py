@@ -6,6 +6,7 @@ from adaptms.discovery.cleaning import (
     LogIntensities,
     MedianNormaliser,
     OutlierClipper,
+    constant_features,
     failed_runs,
 )
 
@@ -44,6 +45,16 @@ def test_a_distant_minority_is_not_flattened():
     values = np.random.default_rng(0).normal(size=(60, 1))
     values[:10] += 20
     np.testing.assert_array_equal(OutlierClipper().fit_transform(values), values)
+
+
+def test_a_filled_in_feature_is_constant_but_one_seen_only_in_cases_is_not():
+    values = logs()[:, :7]
+    values[:, :4] = 5
+    values[:20, 1] = np.nan
+    values[:2, 2] = 6, 7
+    values[:10, 3] = np.linspace(6, 7, 10)
+    values[1:, 4] = values[:, 5] = np.nan
+    assert np.flatnonzero(constant_features(values, spare=4)).tolist() == [0, 1, 2]
 
 
 def test_shallow_and_scattered_runs_fail_but_a_strong_disease_does_not():

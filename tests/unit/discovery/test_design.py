@@ -90,12 +90,10 @@ def test_the_flow_counts_each_step():
             members[i], measurement=Measurement.of(PROTEINS[lacking:], old.values[lacking:])
         )
     data, *_ = design(members)
-    counts = [(step["samples"], step["features"]) for step in data.flow]
+    counts = [(step.samples, step.features) for step in data.flow]
     assert counts == [(40, 20), (39, 20), (38, 20), (37, 20), (37, 18), (37, 18)]
     assert list(data.outliers) == ["s04"]
-    assert (missingness(data)[1]["within"], missingness(data)[1]["across"]) == pytest.approx(
-        (0, 0.1)
-    )
+    assert (missingness(data)[1].within, missingness(data)[1].across) == pytest.approx((0, 0.1))
 
 
 @given(st.sampled_from(["subject", "plex", "site"]), st.integers(0, 99), st.booleans())
@@ -121,7 +119,7 @@ def test_nothing_learnt_in_a_fold_depends_on_the_held_out_samples():
     changed = replace(data, reference=replace(data.reference, values=values), truth=truth)
     [(_, after)] = run_fold(changed, fold._replace(truth=truth), settings, variants)
 
-    assert (after["selected"], after["parameters"]) == (before["selected"], before["parameters"])
-    for name, rows in after["probabilities"].items():
-        assert rows[0] == before["probabilities"][name][0]
-        assert rows[1:] != before["probabilities"][name][1:]
+    assert (after.selected, after.parameters) == (before.selected, before.parameters)
+    for name, rows in after.probabilities.items():
+        assert rows[0] == before.probabilities[name][0]
+        assert rows[1:] != before.probabilities[name][1:]

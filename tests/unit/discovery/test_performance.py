@@ -33,11 +33,9 @@ def test_soft_and_hard_votes_can_disagree():
 
 def test_repeats_do_not_shrink_an_interval_to_nothing():
     many = interval([0.5, 0.9] * 500, 0.25, subjects=10_000, groups=10_000)
-    assert many["high"] - many["mean"] == pytest.approx(1.96 * 0.2 * 0.5, rel=0.01)
+    assert many.high - many.mean == pytest.approx(1.96 * 0.2 * 0.5, rel=0.01)
 
 
 def test_perfect_folds_claim_no_more_than_the_subjects_show():
     perfect = interval([1.0] * 50 + [math.nan], 0.25, subjects=20, groups=20)
-    assert (perfect["low"], perfect["high"], perfect["folds"]) == pytest.approx(
-        (0.839, 1, 50), abs=1e-3
-    )
+    assert (perfect.low, perfect.high, perfect.folds) == pytest.approx((0.839, 1, 50), abs=1e-3)

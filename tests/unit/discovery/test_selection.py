@@ -43,6 +43,6 @@ def test_an_empty_intersection_leaves_one_feature():
 
 def test_stability_is_one_for_equal_lists_and_zero_for_random_ones():
     same = stability(np.tile([True, True, False], (5, 1)))
-    assert same == {"jaccard": 1, "nogueira": 1, "mean_features": 2}
+    assert dict(same) == {"jaccard": 1, "nogueira": 1, "mean_features": 2}
     random = stability(np.random.default_rng(0).random((50, 200)) < 0.5)
-    assert (random["nogueira"], random["jaccard"]) == pytest.approx((0, 1 / 3), abs=0.02)
+    assert (random.nogueira, random.jaccard) == pytest.approx((0, 1 / 3), abs=0.02)

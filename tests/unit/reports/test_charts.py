@@ -20,8 +20,8 @@ def figures(name, values):
         charts.scatter(series, title=name, x_title=name),
         charts.roc({name: (values, values)}),
         charts.calibration({name: (values, values, at + 1)}),
-        charts.bars(names, values, title=name, low=values, high=values, guide=0.5),
-        charts.boxes({name: values}, title=name, mark=(name, np.float32(1))),
+        charts.shares(names, values, title=name),
+        charts.boxes({name: values}, title=name),
         charts.heatmap([values], [name], names, title=name, z_range=(0, 1)),
     ]
 
