@@ -20,6 +20,7 @@ from adaptms_services.cli.options import AsJson, Sheet, expands, option, pairs, 
 if TYPE_CHECKING:
     from adaptms.domain.sample import Sample
     from adaptms.domain.task import Task
+    from adaptms.evaluation.summary import Evaluation, Measures
 
 _MOST_JOBS = 5  # one per fold; each holds a copy of the reference
 
@@ -72,7 +73,7 @@ def evaluate(
     from rich.progress import Progress
 
     from adaptms.evaluation.report import write_report
-    from adaptms.evaluation.study import Plan, run_study
+    from adaptms.evaluation.study import Plan, evaluate
     from adaptms_services.web.slices import choose
 
     question, planned = _task(ctx, task, definition), Plan(**plan)
@@ -101,13 +102,13 @@ def evaluate(
             return progress.track(splits, description=escape(title))
 
         jobs = jobs or min(os.cpu_count() or 1, _MOST_JOBS)
-        summary = run_study(question, samples, sets, planned, genes=genes, jobs=jobs, track=track)
+        summary = evaluate(question, samples, sets, planned, genes=genes, jobs=jobs, track=track)
     page = write_report(summary, out)
     if as_json:
-        return output.emit([summary])
+        return output.emit([summary.model_dump(mode="json")])
     output.table(_rows(summary))
     output.say()
-    for note in summary["notes"] + [n for d in summary["designs"].values() for n in d["notes"]]:
+    for note in summary.notes + [n for design in summary.designs.values() for n in design.notes]:
         output.say(note)
     output.say(f"Report: {page}")
     return output.say(NOTICE)
@@ -146,22 +147,23 @@ def _named(paths: list[Path]) -> dict[str, Path]:
     return short if len(short) == len(paths) else {str(path): path for path in paths}
 
 
-def _rows(summary: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for design in summary["designs"].values():
-        method = summary["task"]["method"]
-        rows = [(design["title"], name, m) for name, m in design["pipelines"].items()]
-        if len(design["splits"]) > 1:
-            rows += [(f"  {name}", method, m) for name, m in design["splits"].items()]
-        rows += [(f"  {name}, calibrated", method, m) for name, m in design["calibrated"].items()]
+def _rows(summary: "Evaluation") -> Iterator[dict[str, object]]:
+    for design in summary.designs.values():
+        method = summary.task.method
+        rows: list[tuple[str, str, Measures]]
+        rows = [(design.title, name, m) for name, m in design.pipelines.items()]
+        if len(design.splits) > 1:
+            rows += [(f"  {name}", method, m) for name, m in design.splits.items()]
+        rows += [(f"  {name}, calibrated", method, m) for name, m in design.calibrated.items()]
         for title, pipeline, m in rows:
             yield {
                 "tested": title,
                 "pipeline": pipeline,
-                "samples": m["n"],
-                "AUC": m["auc"],
-                "95% interval": m["auc_high"] and f"{m['auc_low']:.2f} to {m['auc_high']:.2f}",
-                "Brier": m["brier"],
-                "sensitivity": m["sensitivity"],
-                "specificity": m["specificity"],
-                "no_call": f"{m['no_call']:.0%}",
+                "samples": m.n,
+                "AUC": m.auc,
+                "95% interval": m.auc_high and f"{m.auc_low:.2f} to {m.auc_high:.2f}",
+                "Brier": m.brier,
+                "sensitivity": m.sensitivity,
+                "specificity": m.specificity,
+                "no_call": f"{m.no_call:.0%}",
             }

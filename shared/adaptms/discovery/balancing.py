@@ -1,5 +1,6 @@
 """SMOTE that copes with a class of a few samples."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 
+@dataclass(eq=False, repr=False)
 class SmallSmote(BaseEstimator):  # type: ignore[misc]
     """Add synthetic samples until the classes are equal, for an imbalanced-learn pipeline.
 
@@ -15,9 +17,8 @@ class SmallSmote(BaseEstimator):  # type: ignore[misc]
     none, and is left as it is.
     """
 
-    def __init__(self, neighbours: int = 5, random_state: int | None = 0) -> None:
-        self.neighbours = neighbours
-        self.random_state = random_state
+    neighbours: int = 5
+    random_state: int | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "SmallSmote":
         return self

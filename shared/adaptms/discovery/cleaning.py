@@ -1,5 +1,6 @@
 """Transformers that clean (samples, features) values, gaps and all, and the check of a run."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +11,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from adaptms.domain.types import Floats, Mask
 from adaptms.method.profile import shifts_from
 from adaptms.method.robust import quantiles
+from adaptms.monitoring.novelty import MAD_TO_SD
 
 # A run with under half of the usual depth, or three times the usual scatter, is taken as failed.
 # One such run would leave few features complete.
 LEAST_DEPTH = 0.5
 MOST_SCATTER = 3.0
-_SD_PER_MAD = 1.4826
 
 
 def medians(values: Floats) -> Floats:
@@ -72,6 +73,7 @@ class MedianNormaliser(OneToOneFeatureMixin, GapTransformer):  # type: ignore[mi
         return values - shifts_from(self.profile_, values)[:, None]
 
 
+@dataclass(eq=False, repr=False)
 class OutlierClipper(OneToOneFeatureMixin, GapTransformer):  # type: ignore[misc]
     """Clip values to `limit` robust standard deviations beyond the training 5th and 95th centiles.
 
@@ -79,13 +81,12 @@ class OutlierClipper(OneToOneFeatureMixin, GapTransformer):  # type: ignore[misc
     outliers, and be flattened to one value.
     """
 
-    def __init__(self, limit: float = 3.0) -> None:
-        self.limit = limit
+    limit: float = 3.0
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         values = self._read(X, fitting=True)
         low, centre, high = np.nan_to_num(quantiles(values.T, [0.05, 0.5, 0.95]))
-        spread = _SD_PER_MAD * medians(np.abs(values - centre))
+        spread = MAD_TO_SD * medians(np.abs(values - centre))
         # Where most values are equal, or none was seen, nothing can be called an outlier.
         reach = np.where(spread > 1e-9, self.limit * spread, np.inf)
         self.low_, self.high_ = low - reach, high + reach

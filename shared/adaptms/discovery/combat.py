@@ -4,6 +4,7 @@ Each feature is standardised, and each batch's shift and variance are shrunk tow
 are estimated across the features. The class is never a covariate: a new sample has none.
 """
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ _TOLERANCE = 1e-8
 _MOST_STEPS = 200  # the posterior settles in about ten
 
 
+@dataclass(eq=False, repr=False)
 class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Remove each batch's shift and scale from (samples, features) log values without gaps.
 
@@ -30,8 +32,7 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ig
     of classes like the training data's, so pass all of its samples in one call.
     """
 
-    def __init__(self, batch_column: str | int | None = None) -> None:
-        self.batch_column = batch_column
+    batch_column: str | int | None = None
 
     def fit(self, X: ArrayLike, y: object = None, batch: ArrayLike | None = None) -> Self:
         values, batches = self._split(X, batch, reset=True)

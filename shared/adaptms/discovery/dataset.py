@@ -20,7 +20,7 @@ from adaptms.domain.types import Floats, Ints
 from adaptms.method.proteins import merge_groups
 
 BATCH_COLUMNS = ("plex", "batch", "site")
-LEAST_TESTED = 3  # subjects in a group that is tested but not trained on
+LEAST_COMPARED = 3  # subjects in a group that is compared but not trained on
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,8 @@ class Dataset:
 
     reference: Reference  # the samples of the classes
     truth: Ints
-    tested: Reference  # those, then the samples of the label's other groups
-    groups: list[str]  # the group of each row of `tested`
+    compared: Reference  # by the rank tests: those, then the label's other groups
+    groups: list[str]  # the group of each row of `compared`
     batch_column: str | None
     flow: list[Step]
     outliers: dict[str, str]  # sample id -> why it was left out
@@ -118,7 +118,7 @@ def build_dataset(
     sizes = Counter(group for group, _ in {(groups[i], everything.subjects[i]) for i in rows})
     trained = [i for i in rows.tolist() if groups[i] in settings.classes]
     others = [i for i in rows.tolist() if groups[i] not in settings.classes]
-    tested = trained + [i for i in others if sizes[groups[i]] >= LEAST_TESTED]
+    tested = trained + [i for i in others if sizes[groups[i]] >= LEAST_COMPARED]
     truth = np.array([settings.classes.index(groups[i]) for i in trained])
     flow.append(_step("In the classes", everything.values[trained]))
     # A feature that differs in under half of the smallest class cannot mark it.

@@ -10,14 +10,14 @@ from sklearn.preprocessing import StandardScaler
 
 from adaptms.discovery.combat import ComBat
 from adaptms.discovery.dataset import Dataset
-from adaptms.discovery.folds import subject_folds
+from adaptms.discovery.folds import splits
 from adaptms.discovery.learners import make_learner
 from adaptms.discovery.settings import Missing, Settings
 from adaptms.discovery.summary import BatchPrediction
 from adaptms.discovery.workflow import cleaning
+from adaptms.domain.folds import assign_folds
 from adaptms.domain.types import Floats
 
-_FOLDS = 5
 _LEAST_COMPLETE = 10
 
 
@@ -47,7 +47,7 @@ def batch_prediction(data: Dataset, settings: Settings) -> BatchPrediction:
     shape = len(batch), batch.max() + 1
     votes = {"before": np.zeros(shape), "after": np.zeros(shape)}
     learnt = np.zeros(len(batch), dtype=bool)  # whether the sample's batch was among the answers
-    for train, test in subject_folds(batch, data.subjects, _FOLDS, settings.seed):
+    for train, test in splits(assign_folds(data.reference.subjects, batch, seed=settings.seed)):
         if len(known := np.unique(batch[train])) < 2:
             continue
         learnt[test] = np.isin(batch[test], known)

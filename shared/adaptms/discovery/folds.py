@@ -1,16 +1,16 @@
 """Splits that keep a subject's samples, and on request a plex's or site's, on one side."""
 
-import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold
 
 from adaptms.discovery.dataset import Dataset
 from adaptms.discovery.settings import Settings
 from adaptms.domain.errors import InputError
+from adaptms.domain.folds import assign_folds
 from adaptms.domain.types import Ints
+from adaptms.evaluation.subjects import shuffled_rows
 
 LEAST_TRAINING_SUBJECTS = 3  # per class: one for each inner fold of the search
 
@@ -24,18 +24,10 @@ class Fold(NamedTuple):
     seed: int
 
 
-def subject_folds(
-    truth: Ints, subjects: NDArray[Any], count: int, seed: int | None
-) -> list[tuple[Ints, Ints]]:
-    """Up to `count` (train, test) splits of whole subjects, with classes spread evenly."""
-    count = min(count, len(np.unique(subjects)), np.bincount(truth).max())
-    if count < 2:
-        return []
-    with warnings.catch_warnings():
-        # Callers cope with a fold that lacks a class.
-        warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
-        splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
-        return [split for split in splitter.split(truth, truth, subjects) if len(split[1])]
+def splits(fold: Ints) -> list[tuple[Ints, Ints]]:
+    """The (train, test) rows for each fold of `assign_folds`; none if there is only one."""
+    held_out = [fold == k for k in np.unique(fold)]
+    return [(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in held_out if not rows.all()]
 
 
 def plan_folds(data: Dataset, settings: Settings) -> list[Fold]:
@@ -49,13 +41,9 @@ def plan_folds(data: Dataset, settings: Settings) -> list[Fold]:
     folds = []
     for repeat in range(1, 2 if fixed and not settings.shuffle_labels else settings.repeats + 1):
         rng = np.random.default_rng([settings.seed, repeat])
-        truth = _shuffled(data.truth, subjects, rng) if settings.shuffle_labels else data.truth
-        splits = (
-            LeaveOneGroupOut().split(truth, truth, groups)
-            if fixed
-            else subject_folds(truth, groups, settings.folds, int(rng.integers(2**31)))
-        )
-        for number, (train, test) in enumerate(splits, 1):
+        truth = data.truth[shuffled_rows(subjects, rng)] if settings.shuffle_labels else data.truth
+        fold = assign_folds(groups.tolist(), truth, settings.folds, int(rng.integers(2**31)))
+        for number, (train, test) in enumerate(splits(fold), 1):
             # A subject measured in two plexes must not be learnt from one and tested in the other.
             train = train[~np.isin(subjects[train], subjects[test])]
             folds.append(Fold(repeat, number, train, test, truth, int(rng.integers(2**31))))
@@ -102,11 +90,3 @@ def _check(folds: list[Fold], subjects: NDArray[np.str_], settings: Settings) ->
             f"with folds by {settings.group_by}, the held-out samples are nearly always of one "
             "class, which gives no AUC. Use fewer --folds, or change --group-by."
         )
-
-
-def _shuffled(truth: Ints, subjects: NDArray[np.str_], rng: np.random.Generator) -> Ints:
-    """Labels swapped between subjects or, if a subject's label can change, between samples."""
-    _, first, index = np.unique(subjects, return_index=True, return_inverse=True)
-    if (truth[first][index] == truth).all():
-        return rng.permutation(truth[first])[index]
-    return rng.permutation(truth)

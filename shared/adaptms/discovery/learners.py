@@ -1,5 +1,6 @@
 """The three classifiers, built for thousands of fits on a few dozen samples."""
 
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ class ProbabilityClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         return self.classes_[likeliest]
 
 
+@dataclass(eq=False, repr=False)
 class Forest(ProbabilityClassifier):
     """A random forest of scikit-learn's trees, with input and settings checked once, not per tree.
 
@@ -34,19 +36,11 @@ class Forest(ProbabilityClassifier):
     on one-hot classes is the Gini criterion, and spares the encoding of labels too.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        max_features: float | str = "sqrt",
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.random_state = random_state
+    n_estimators: int = 100
+    max_depth: int | None = None
+    min_samples_leaf: int = 1
+    max_features: float | str = "sqrt"
+    random_state: int | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """`sample_weight` is each sample's chance of being drawn into a bootstrap."""

@@ -23,15 +23,15 @@ class Markers:
     """Tests use measured values only, neither imputed nor corrected, and one per subject."""
 
     def __init__(self, data: Dataset, results: Sequence[FoldResult], settings: Settings) -> None:
-        ids = data.tested.proteins
+        ids = data.compared.proteins
         self._column = {feature: column for column, feature in enumerate(ids)}
         self._names = list(dict.fromkeys([*settings.classes, *sorted(data.groups)]))
-        values: Floats = data.tested.values.astype(np.float64)
+        values: Floats = data.compared.values.astype(np.float64)
         if settings.normalise:
             values = MedianNormaliser().fit(data.values).transform(values)
         keys = [
             np.array([self._names.index(g) for g in data.groups]),
-            np.array(data.tested.subjects),
+            np.array(data.compared.subjects),
         ]
         means = pd.DataFrame(values).groupby(keys).mean()
         self._values, self._groups = means.to_numpy(), means.index.get_level_values(0).to_numpy()
@@ -47,7 +47,7 @@ class Markers:
         )
         # A row per feature, the most often selected first.
         self.features = pd.DataFrame(
-            {"feature": ids, "gene": data.tested.genes, "share": chosen.mean(axis=0)}
+            {"feature": ids, "gene": data.compared.genes, "share": chosen.mean(axis=0)}
             | {f"share_{name}": picks.mean(axis=0) for name, picks in own.items()}
             | {"log2_fold_change": (case - control) / np.log10(2)}
             # Candidates were picked from all features, so they are adjusted for all features.
@@ -60,7 +60,7 @@ class Markers:
         self.candidates = [*map(self.describe, share.index[enough])]
         self.runners_up = [*map(self.describe, share.index[~enough & (share > 0)][:RUNNERS_UP])]
 
-        matches = {name: _matching(name, ids, data.tested.genes) for name in settings.markers}
+        matches = {name: _matching(name, ids, data.compared.genes) for name in settings.markers}
         self.not_measured = [name for name, columns in matches.items() if not columns]
         named = [(name, column) for name, columns in matches.items() for column in columns]
         adjusted = benjamini_hochberg(tests.p[[column for _, column in named]])
@@ -85,7 +85,7 @@ class Markers:
         p = self._tests.dunn[:, self._column[feature]]
         levels = {name: pd.Series(values) for name, values in self.levels(feature).items()}
         return Marker(
-            **{str(key): value for key, value in self.features.loc[feature].items()},
+            **dict(self.features.loc[feature]),
             groups={name: Level(n=len(x), mean=x.mean(), sd=x.std()) for name, x in levels.items()},
             dunn=[
                 Dunn(first=self._names[i], second=self._names[j], p=raw, p_holm=adjusted)

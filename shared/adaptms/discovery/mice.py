@@ -4,6 +4,7 @@ scikit-learn's `IterativeImputer` would fit 150 `BayesianRidge` models per featu
 Here each feature is regressed on its closest few, and a block of regressions is solved at once.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,7 @@ def bayesian_ridge(
     )
 
 
+@dataclass(eq=False, repr=False)
 class MiceImputer(Imputer):
     """The mean of `draws` independent chains of `iterations` rounds of Bayesian ridge regression.
 
@@ -63,19 +65,11 @@ class MiceImputer(Imputer):
     sample. A feature that was complete in training gets its median.
     """
 
-    def __init__(
-        self,
-        max_missing: float = 0.5,
-        draws: int = 5,
-        iterations: int = 30,
-        neighbours: int = 10,
-        random_state: int | None = 0,
-    ) -> None:
-        self.max_missing = max_missing
-        self.draws = draws
-        self.iterations = iterations
-        self.neighbours = neighbours
-        self.random_state = random_state
+    max_missing: float = 0.5
+    draws: int = 5
+    iterations: int = 30
+    neighbours: int = 10
+    random_state: int | None = 0
 
     def _learn(self, values: Floats) -> None:
         super()._learn(values)

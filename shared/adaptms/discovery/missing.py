@@ -1,5 +1,6 @@
 """Missing values: drop the features that have them, or fill them with the feature's minimum."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -48,11 +49,11 @@ class DropIncomplete(Imputer):
     max_missing = 0.0
 
 
+@dataclass(eq=False, repr=False)
 class MinimumImputer(Imputer):
     """Fill a gap with the feature's lowest training value, as if below the detection limit."""
 
-    def __init__(self, max_missing: float = 0.5) -> None:
-        self.max_missing = max_missing
+    max_missing: float = 0.5
 
     def _learn(self, values: Floats) -> None:
         self.fill_ = np.nanmin(values, axis=0)

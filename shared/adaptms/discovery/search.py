@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,12 +13,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adaptms.discovery.balancing import SmallSmote
-from adaptms.discovery.folds import subject_folds
+from adaptms.discovery.folds import splits
 from adaptms.discovery.learners import Learner, ProbabilityClassifier, make_learner
 from adaptms.discovery.settings import Search
 from adaptms.domain.errors import InputError
+from adaptms.domain.folds import assign_folds
 from adaptms.domain.types import Floats, Ints
-from adaptms.method.metrics import brier
+from adaptms.method.metrics import balanced_brier
 
 INNER_FOLDS = 3
 Parameters = dict[str, int | float]
@@ -61,11 +63,6 @@ RANGES: Mapping[str, Mapping[str, Range]] = {
 }
 
 
-def balanced_brier(truth: Ints, probabilities: Floats) -> float:
-    """What the search lowers. Not the AUC: on a few inner samples that is 1 for most settings."""
-    return float(np.mean([brier(truth[truth == k], probabilities[truth == k]) for k in set(truth)]))
-
-
 def best_parameters(
     loss: Callable[[Parameters], float], learner: str, search: Search, trials: int, seed: int | None
 ) -> Parameters:
@@ -92,6 +89,7 @@ def best_parameters(
     return study.best_params
 
 
+@dataclass(eq=False, repr=False)
 class TunedClassifier(ProbabilityClassifier):
     """Standardise, balance by SMOTE and classify, with settings chosen on inner folds.
 
@@ -99,19 +97,11 @@ class TunedClassifier(ProbabilityClassifier):
     every trial. Pass `groups` to `fit` to keep a subject's samples together.
     """
 
-    def __init__(
-        self,
-        learner: Learner = "random_forest",
-        search: Search = "bayesian",
-        trials: int = 20,
-        smote: bool = True,
-        random_state: int | None = 0,
-    ) -> None:
-        self.learner = learner
-        self.search = search
-        self.trials = trials
-        self.smote = smote
-        self.random_state = random_state
+    learner: Learner = "random_forest"
+    search: Search = "bayesian"
+    trials: int = 20
+    smote: bool = True
+    random_state: int | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         values, labels = validate_data(self, X, y, dtype=np.float64)
@@ -120,7 +110,9 @@ class TunedClassifier(ProbabilityClassifier):
         make_learner(self.learner)  # refuses an unknown name
         subjects = np.arange(len(truth)) if groups is None else np.asarray(groups)
         inner = []
-        for train, test in subject_folds(truth, subjects, INNER_FOLDS, self.random_state):
+        for train, test in splits(
+            assign_folds(subjects, truth, INNER_FOLDS, self.random_state or 0)
+        ):
             if len(set(truth[train])) == len(self.classes_):
                 scaler, *training = self._prepare(values[train], truth[train])
                 inner.append((training, scaler.transform(values[test]), truth[test]))
@@ -131,6 +123,7 @@ class TunedClassifier(ProbabilityClassifier):
         def loss(parameters: Parameters) -> float:
             model = make_learner(self.learner, self.random_state, **parameters)
             predicted = [model.fit(*training).predict_proba(test) for training, test, _ in inner]
+            # Not the AUC: on a few inner samples that is 1 for most settings.
             return balanced_brier(held_out, np.concatenate(predicted))
 
         self.best_params_ = best_parameters(

@@ -1,6 +1,7 @@
 """Ensemble feature selection by recursive elimination, and how stable it is across folds."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +36,7 @@ SELECTOR_SETTINGS: Mapping[str, Mapping[str, float | str]] = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class EnsembleSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Each selector eliminates features down to `keep`, dropping `step` of them a round.
 
@@ -43,19 +45,11 @@ class EnsembleSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     has each selector's rank of each feature, from 0. Classes are weighted equally.
     """
 
-    def __init__(
-        self,
-        keep: int = 10,
-        aggregate: Aggregate = "union",
-        selectors: Sequence[str] = SELECTORS,
-        step: float = 0.3,
-        random_state: int | None = 0,
-    ) -> None:
-        self.keep = keep
-        self.aggregate = aggregate
-        self.selectors = selectors
-        self.step = step
-        self.random_state = random_state
+    keep: int = 10
+    aggregate: Aggregate = "union"
+    selectors: Sequence[str] = SELECTORS
+    step: float = 0.3
+    random_state: int | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         if self.keep < 1 or not 0 < self.step < 1:

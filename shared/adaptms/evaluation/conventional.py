@@ -42,9 +42,9 @@ class FixedPanel:
         values = np.array([run.logs[self._columns] for run in located])
         return [
             Outcome(
-                "called",
-                self._classes[row.argmax()],
-                dict(zip(self._classes, row.tolist(), strict=True)),
+                status="called",
+                call=self._classes[row.argmax()],
+                probabilities=dict(zip(self._classes, row.tolist(), strict=True)),
             )
             for row in self._estimator.predict_proba(values)
         ]

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from adaptms.domain.folds import assign_folds
 from adaptms.domain.names import category
 from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
 from adaptms.domain.types import Ints
-from adaptms.evaluation.subjects import deal
+from adaptms.evaluation.subjects import class_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +40,10 @@ def cross_validation(
     samples: Sequence[Sample], task: Task, folds: int, repeats: int, rng: np.random.Generator
 ) -> Design:
     """Every sample is tested once in each repeat."""
-    splits = []
+    splits, subjects = [], [sample.subject for sample in samples]
+    labels = np.array([class_of(task, sample.metadata) for sample in samples])
     for repeat in range(repeats):
-        fold = deal(samples, task, folds, rng)
+        fold = assign_folds(subjects, labels, folds, int(rng.integers(2**31)))
         for k in np.unique(fold):
             test = [samples[row] for row in np.flatnonzero(fold == k).tolist()]
             splits.append(Split(f"fold {k + 1}", np.flatnonzero(fold != k), test, repeat))
@@ -58,43 +60,37 @@ def leave_one_site_out(samples: Sequence[Sample], column: str = "site") -> Desig
         site = sample.metadata.get(column, f"no {column}")
         sites.setdefault(spelling.setdefault(category(site), site), []).append(sample)
     description = f"Each {column} is scored by a model that learnt from the others alone."
-    return _held_out(
-        f"Leave one {column} out", description, samples, dict(sorted(sites.items())), True
-    )
+    return _held_out(f"Leave one {column} out", description, samples, dict(sorted(sites.items())))
 
 
 def external_validation(samples: Sequence[Sample], sets: Mapping[str, list[Sample]]) -> Design:
     """Each external set is tested by a model of the reference."""
     description = "Samples from outside the reference, each scored alone."
-    return _held_out("External validation", description, samples, sets, False)
+    return _held_out("External validation", description, samples, sets)
 
 
 def without_panel_subjects(design: Design, task: Task) -> Design:
     """Test nobody whose label helped a discovery study to choose the task's panel."""
-    chose = {category(name) for name in (task.study or {}).get("subjects", ())}
+    chose = {category(name) for name in task.studied}
     tested = [sample for split in design.splits for sample in split.test]
-    spent = {
+    excluded = {
         s.subject
         for s in tested
         if chose & {category(s.subject), category(s.metadata.get("subject", s.id))}
     }
-    if not spent:
+    if not excluded:
         return design
     splits = [
         replace(split, test=test)
         for split in design.splits
-        if (test := [sample for sample in split.test if sample.subject not in spent])
+        if (test := [sample for sample in split.test if sample.subject not in excluded])
     ]
-    note = f"{len(spent)} subjects helped to choose the panel, and are not tested."
+    note = f"{len(excluded)} subjects helped to choose the panel, and are not tested."
     return replace(design, splits=splits, notes=[*design.notes, note])
 
 
 def _held_out(
-    title: str,
-    description: str,
-    samples: Sequence[Sample],
-    sets: Mapping[str, list[Sample]],
-    within: bool,
+    title: str, description: str, samples: Sequence[Sample], sets: Mapping[str, list[Sample]]
 ) -> Design:
     """A subject on both sides leaves the reference, not the test: every test sample counts."""
     splits, notes = [], []
@@ -102,7 +98,7 @@ def _held_out(
         tested = {sample.subject for sample in test}
         train = np.flatnonzero([sample.subject not in tested for sample in samples])
         splits.append(Split(name, train, test))
-        if dropped := len(samples) - len(train) - (len(test) if within else 0):
+        if dropped := len(set(samples) - set(test)) - len(train):
             notes.append(
                 f"{name}: {dropped} reference samples are of subjects who are tested here, "
                 "and were not learnt from."

@@ -13,11 +13,18 @@ import numpy as np
 from adaptms.domain.errors import InputError
 from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.task import Task
-from adaptms.domain.types import Json
 from adaptms.evaluation.designs import Split
-from adaptms.evaluation.predictions import Prediction, measure
-from adaptms.evaluation.subjects import draw
-from adaptms.evaluation.trials import Learner, Pipeline, Scored, Trials
+from adaptms.evaluation.predictions import measure
+from adaptms.evaluation.runner import Runner, Scored, Scorer, Training
+from adaptms.evaluation.subjects import draw_subjects
+from adaptms.evaluation.summary import (
+    ByFeatures,
+    ByRemoved,
+    BySubjects,
+    Experiments,
+    GridCell,
+    Prediction,
+)
 from adaptms.method.sites import fit_site_offsets
 
 _SIZES = 5
@@ -33,97 +40,107 @@ def has_xgboost() -> bool:
     return find_spec("xgboost") is not None
 
 
-def comparisons(task: Task) -> dict[str, Pipeline]:
+def comparisons(task: Task) -> dict[str, Scorer]:
     """The task as it is defined, then what it is compared with."""
-    pipelines: dict[str, Pipeline] = {task.method: Learner.adaptive}
+    pipelines: dict[str, Scorer] = {task.method: Training.adaptive}
     other = "paper" if task.method == "auto" else "auto"
-    pipelines[other] = partial(Learner.adaptive, method=other)
-    pipelines["fixed_panel"] = Learner.fixed_panel
+    pipelines[other] = partial(Training.adaptive, method=other)
+    pipelines["fixed_panel"] = Training.fixed_panel
     if has_xgboost():
         for gaps in ("imputed", "zero", "native"):
-            pipelines[f"xgboost_{gaps}"] = partial(Learner.xgboost, gaps=gaps)
+            pipelines[f"xgboost_{gaps}"] = partial(Training.xgboost, gaps=gaps)
     return pipelines
 
 
 def site_calibration(
-    trials: Trials, splits: Sequence[Split], runs: int, draws: int
+    runner: Runner, splits: Sequence[Split], runs: int, draws: int
 ) -> tuple[list[Prediction], list[str]]:
     """Offsets are learnt from `runs` labelled runs of each test set, whose subjects leave it.
 
     Also returns why any draw of runs could not calibrate.
     """
-    rng, refusals = np.random.default_rng(trials.seed), set()
+    rng, refusals = np.random.default_rng(runner.seed), set()
 
-    def calibrated(learner: Learner, test: list[Sample]) -> Scored:
-        given = [test[row] for row in draw(test, trials.task, runs, rng)[:runs]]
+    def calibrated(training: Training, test: list[Sample]) -> Scored:
+        given = [test[row] for row in draw_subjects(test, runner.task, runs, rng)[:runs]]
         try:
-            offsets = fit_site_offsets(trials.task, learner.reference, given, basis="labelled")
+            offsets = fit_site_offsets(runner.task, training.reference, given, basis="labelled")
         except InputError as error:
             refusals.add(f"A site calibration was refused: {error}.")
             return []
-        spent = {sample.subject for sample in given}
-        return learner.adaptive([s for s in test if s.subject not in spent], offsets)
+        excluded = {sample.subject for sample in given}
+        return training.adaptive([s for s in test if s.subject not in excluded], offsets)
 
     # Worth measuring only where as many subjects are left to test.
     large = [
-        s for s in splits if len({x.subject for x in s.test}) >= 2 * runs and not trials.lacks(s)
+        s for s in splits if len({x.subject for x in s.test}) >= 2 * runs and not runner.lacks(s)
     ]
-    found = trials.run("Site calibration", large, dict.fromkeys(range(draws), calibrated), jobs=1)
-    return [replace(p, repeat=k) for k, part in found.items() for p in part], sorted(refusals)
+    found = runner.run("Site calibration", large, dict.fromkeys(range(draws), calibrated), jobs=1)
+    repeats = [p.model_copy(update={"repeat": k}) for k, part in found.items() for p in part]
+    return repeats, sorted(refusals)
 
 
-def learning_curve(trials: Trials, splits: Sequence[Split]) -> Json:
+def run_experiments(runner: Runner, splits: Sequence[Split]) -> Experiments:
+    splits = fewer_tested(runner, splits, TEST_SUBJECTS)
+    return Experiments(
+        learning_curve=learning_curve(runner, splits),
+        features=[] if runner.task.panel else features(runner, splits),
+        missingness=missingness(runner, splits),
+        grid=grid(runner, splits),
+    )
+
+
+def learning_curve(runner: Runner, splits: Sequence[Split]) -> dict[str, list[BySubjects]]:
     """Pipeline -> accuracy with ever more of the training subjects, drawn at random."""
-    task, rng = trials.task, np.random.default_rng(trials.seed)
-    members = {(sample.subject, task.class_of(sample.metadata)) for sample in trials.samples}
+    task, rng = runner.task, np.random.default_rng(runner.seed)
+    members = {(sample.subject, task.class_of(sample.metadata)) for sample in runner.samples}
     rarest = min(Counter(index for _, index in members).values()) / len(dict(members))
-    most = min(len({trials.samples[row].subject for row in split.train}) for split in splits)
+    most = min(len({runner.samples[row].subject for row in split.train}) for split in splits)
     fewest = min(math.ceil((task.min_per_class + 1) / rarest), most)
     pipelines = _only(comparisons(task), task.method, "xgboost_imputed")
-    points: Json = {name: [] for name in pipelines}
+    points: dict[str, list[BySubjects]] = {name: [] for name in pipelines}
     for size in np.unique(np.geomspace(fewest, most, _SIZES).round().astype(int)).tolist():
         repeats = 1 if size == most else math.ceil(_MODELS_PER_SIZE / len(splits))
         smaller = [
-            replace(_fewer(trials, split, size, rng), repeat=repeat)
+            replace(_fewer_trained(runner, split, size, rng), repeat=repeat)
             for repeat, split in product(range(repeats), splits)
         ]
-        for name, found in trials.run(
-            f"Learning curve, {size} subjects", smaller, pipelines
-        ).items():
-            points[name].append({"subjects": size, **measure(found, task)})
+        found = runner.run(f"Learning curve, {size} subjects", smaller, pipelines)
+        for name in pipelines:
+            points[name].append(measure(BySubjects, found[name], task, subjects=size))
     return points
 
 
-def features(trials: Trials, splits: Sequence[Split]) -> list[Json]:
+def features(runner: Runner, splits: Sequence[Split]) -> list[ByFeatures]:
     """Accuracy as the feature list grows, by the median number of proteins that a refit used."""
-    pipelines = {top: partial(Learner.adaptive, top=top) for top in _TOPS}
+    pipelines = {top: partial(Training.adaptive, top=top) for top in _TOPS}
     return [
-        {"top": top, "features_used": float(np.median(used)), **measure(found, trials.task)}
-        for top, found in trials.run("Size of the feature list", splits, pipelines).items()
+        measure(ByFeatures, found, runner.task, top=top, features_used=np.median(used))
+        for top, found in runner.run("Size of the feature list", splits, pipelines).items()
         if (used := [p.features_used for p in found if p.probabilities])
     ]
 
 
-def missingness(trials: Trials, splits: Sequence[Split]) -> Json:
+def missingness(runner: Runner, splits: Sequence[Split]) -> dict[str, list[ByRemoved]]:
     """Pipeline -> accuracy when each tested run loses a further share of its proteins."""
-    task = trials.task
+    task = runner.task
     compared = _only(comparisons(task), task.method, "fixed_panel", "xgboost_native")
 
-    def thinned(name: str, share: float, learner: Learner, test: list[Sample]) -> Scored:
-        rng = np.random.default_rng(learner.seed)  # every pipeline loses the same proteins
-        return compared[name](learner, [_thin(sample, share, rng) for sample in test])
+    def thinned(name: str, share: float, training: Training, test: list[Sample]) -> Scored:
+        rng = np.random.default_rng(training.seed)  # every pipeline loses the same proteins
+        return compared[name](training, [_drop_proteins(sample, share, rng) for sample in test])
 
     pipelines = {key: partial(thinned, *key) for key in product(compared, _REMOVED)}
-    found = trials.run("Missing proteins", splits, pipelines)
+    found = runner.run("Missing proteins", splits, pipelines)
     return {
-        name: [{"removed": share, **measure(found[name, share], task)} for share in _REMOVED]
+        name: [measure(ByRemoved, found[name, r], task, removed=r) for r in _REMOVED]
         for name in compared
     }
 
 
-def grid(trials: Trials, splits: Sequence[Split]) -> list[Json]:
+def grid(runner: Runner, splits: Sequence[Split]) -> list[GridCell]:
     """The method with each selector and each classifier."""
-    task, rng = trials.task, np.random.default_rng(trials.seed)
+    task, rng = runner.task, np.random.default_rng(runner.seed)
     # With two classes, ANOVA is the t-test.
     selectors = ["ttest", *["anova"] * (len(task.classes) > 2), "forest"]
     classifiers = ["logistic", "forest", *["xgboost"] * has_xgboost()]
@@ -133,23 +150,21 @@ def grid(trials: Trials, splits: Sequence[Split]) -> list[Json]:
     )
     pipelines = {cell: partial(_cell, *cell) for cell in cells}
     smaller = [
-        _fewer(trials, split, GRID_TRAINING_SUBJECTS, rng, even=True)
-        for split in testing_fewer(trials, splits, GRID_TEST_SUBJECTS)
+        _fewer_trained(runner, split, GRID_TRAINING_SUBJECTS, rng, even=True)
+        for split in fewer_tested(runner, splits, GRID_TEST_SUBJECTS)
     ]
-    return [
-        {"selector": selector, "classifier": classifier, **measure(found, task)}
-        for (selector, classifier), found in trials.run(
-            "Selectors and classifiers", smaller, pipelines
-        ).items()
-    ]
+    found = runner.run("Selectors and classifiers", smaller, pipelines)
+    return [measure(GridCell, found[s, c], task, selector=s, classifier=c) for s, c in pipelines]
 
 
-def testing_fewer(trials: Trials, splits: Sequence[Split], subjects: int) -> list[Split]:
+def fewer_tested(runner: Runner, splits: Sequence[Split], subjects: int) -> list[Split]:
     """The same splits, with about so many tested subjects in all if they have more."""
-    rng = np.random.default_rng(trials.seed)
+    rng = np.random.default_rng(runner.seed)
     sizes = [len({sample.subject for sample in split.test}) for split in splits]
     kept = [
-        draw(split.test, trials.task, math.ceil(subjects * size / sum(sizes)), rng, even=True)
+        draw_subjects(
+            split.test, runner.task, math.ceil(subjects * size / sum(sizes)), rng, even=True
+        )
         for split, size in zip(splits, sizes, strict=True)
     ]
     return [
@@ -158,26 +173,28 @@ def testing_fewer(trials: Trials, splits: Sequence[Split], subjects: int) -> lis
     ]
 
 
-def _cell(selector: str, classifier: str, learner: Learner, test: list[Sample]) -> Scored:
+def _cell(selector: str, classifier: str, training: Training, test: list[Sample]) -> Scored:
     """A selector's list is built once and shared by the classifiers: a forest's takes long."""
     if classifier == "logistic":
-        return learner.adaptive(test, selector=selector, classifier=classifier)
-    panel = learner.feature_list(selector=selector)
-    return learner.adaptive(test, panel=panel, classifier=classifier)
+        return training.adaptive(test, selector=selector, classifier=classifier)
+    panel = training.feature_list(selector=selector)
+    return training.adaptive(test, panel=panel, classifier=classifier)
 
 
-def _only(pipelines: dict[str, Pipeline], *names: str) -> dict[str, Pipeline]:
+def _only(pipelines: dict[str, Scorer], *names: str) -> dict[str, Scorer]:
     return {name: pipelines[name] for name in names if name in pipelines}
 
 
-def _fewer(
-    trials: Trials, split: Split, subjects: int, rng: np.random.Generator, even: bool = False
+def _fewer_trained(
+    runner: Runner, split: Split, subjects: int, rng: np.random.Generator, even: bool = False
 ) -> Split:
-    kept = draw([trials.samples[row] for row in split.train], trials.task, subjects, rng, even)
+    kept = draw_subjects(
+        [runner.samples[row] for row in split.train], runner.task, subjects, rng, even
+    )
     return replace(split, train=split.train[np.sort(kept)])
 
 
-def _thin(sample: Sample, share: float, rng: np.random.Generator) -> Sample:
+def _drop_proteins(sample: Sample, share: float, rng: np.random.Generator) -> Sample:
     whole = sample.measurement
     kept = rng.random(len(whole.proteins)) >= share
     proteins = list(compress(whole.proteins, kept.tolist()))

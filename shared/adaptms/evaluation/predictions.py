@@ -1,104 +1,68 @@
-"""Held-out predictions, and what they add up to."""
+"""What held-out predictions add up to."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import Any, TypeVar
 
 import numpy as np
 
-from adaptms.domain.outcome import Outcome, Status
-from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Ints, Json
-from adaptms.evaluation.designs import Split
+from adaptms.domain.types import Floats, Ints
+from adaptms.evaluation.summary import Calls, Curves, Measures, Prediction
 from adaptms.method import metrics
 
-
-@dataclass(frozen=True, slots=True)
-class Prediction:
-    """What a study keeps of one outcome."""
-
-    sample_id: str
-    subject: str
-    split: str
-    repeat: int
-    label: str
-    status: Status
-    call: str | None
-    probabilities: dict[str, float] | None
-    reason: str | None
-    features_used: int
-    features_missing: int
-
-    @classmethod
-    def of(cls, task: Task, split: Split, sample: Sample, outcome: Outcome) -> "Prediction":
-        index = task.class_of(sample.metadata)
-        assert index is not None, "only labelled samples are tested"
-        return cls(
-            sample.id,
-            sample.subject,
-            split.name,
-            split.repeat,
-            task.classes[index],
-            outcome.status,
-            outcome.call,
-            outcome.probabilities,
-            outcome.reason,
-            len(outcome.provenance.get("proteins_used", ())),
-            len(outcome.provenance.get("proteins_missing", ())),
-        )
+M = TypeVar("M", bound=Measures)
 
 
-def measure(predictions: Sequence[Prediction], task: Task) -> Json:
-    """`metrics.summary` of each repeat, averaged, with the share of each status.
+def measure(kind: type[M], predictions: Sequence[Prediction], task: Task, **fields: Any) -> M:
+    """The accuracy of each repeat, averaged. `fields` are those that `kind` adds to `Measures`.
 
     Repeats test the same subjects, so they do not narrow the interval. Nor are their
     probabilities averaged: that would measure an ensemble which the service does not run.
     """
     repeats = [
-        metrics.summary(*_arrays(part, task), [p.subject for p in part])
+        dict(metrics.summary(*_arrays(part, task), [p.subject for p in part]))
         for repeat in sorted({p.repeat for p in predictions})
         for part in [[p for p in predictions if p.repeat == repeat]]
     ]
-    measures = {name: _mean([summary[name] for summary in repeats]) for name in repeats[0]}
+    means = {name: _mean(one[name] for one in repeats) for name in repeats[0] if name != "n"}
     statuses = Counter(p.status for p in predictions)
-    return measures | {
-        "n": round(len(predictions) / len(repeats)),
-        "called": statuses["called"] / len(predictions),
-        "uncertain": statuses["uncertain"] / len(predictions),
-        "no_call": statuses["no_call"] / len(predictions),
-        "accuracy_when_called": _mean(
-            [p.call == p.label for p in predictions if p.status == "called"]
-        ),
-    }
+    return kind(
+        n=round(len(predictions) / len(repeats)),
+        called=statuses["called"] / len(predictions),
+        uncertain=statuses["uncertain"] / len(predictions),
+        no_call=statuses["no_call"] / len(predictions),
+        accuracy_when_called=_mean(p.call == p.label for p in predictions if p.status == "called"),
+        **means | fields,
+    )
 
 
-def curves(predictions: Sequence[Prediction], task: Task) -> Json:
-    """ROC and calibration points of each class against the rest; with two, of the cases."""
-    truth, probabilities = _arrays(predictions, task)
+def by_split(predictions: Sequence[Prediction], task: Task) -> dict[str, Measures]:
+    names = dict.fromkeys(prediction.split for prediction in predictions)
+    return {n: measure(Measures, [p for p in predictions if p.split == n], task) for n in names}
+
+
+def curves(predictions: Sequence[Prediction], task: Task) -> Curves:
+    arrays = _arrays(predictions, task)
     shown = list(enumerate(task.classes))[len(task.classes) == 2 :]
-    return {
-        kind: {
-            name: [axis.tolist() for axis in points(truth, probabilities, k)] for k, name in shown
-        }
-        for kind, points in (
-            ("roc", metrics.roc_points),
-            ("calibration", metrics.calibration_points),
-        )
-    }
+    roc, calibration = (
+        {name: [axis.tolist() for axis in points(*arrays, k)] for k, name in shown}
+        for points in (metrics.roc_points, metrics.calibration_points)
+    )
+    return measure(Curves, predictions, task, roc=roc, calibration=calibration)
 
 
-def calls(predictions: Sequence[Prediction], task: Task) -> Json:
-    """Label -> samples per repeat that were called as each class, uncertain, or not called."""
+def calls(predictions: Sequence[Prediction], task: Task) -> dict[str, Calls]:
     repeats = len({p.repeat for p in predictions})
     called = Counter((p.label, p.call) for p in predictions if p.status == "called")
     statuses = Counter((p.label, p.status) for p in predictions)
     return {
-        label: {
-            "called": {call: called[label, call] / repeats for call in task.classes},
-            "uncertain": statuses[label, "uncertain"] / repeats,
-            "no_call": statuses[label, "no_call"] / repeats,
-        }
+        label: Calls(
+            called={call: called[label, call] / repeats for call in task.classes},
+            uncertain=statuses[label, "uncertain"] / repeats,
+            no_call=statuses[label, "no_call"] / repeats,
+        )
         for label in task.classes
     }
 
@@ -108,6 +72,6 @@ def _arrays(predictions: Sequence[Prediction], task: Task) -> tuple[Ints, Floats
     return truth, metrics.as_matrix([p.probabilities for p in predictions], task.classes)
 
 
-def _mean(values: Sequence[float | None]) -> float | None:
+def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
-    return sum(known) / len(known) if known else None
+    return fmean(known) if known else None

@@ -1,8 +1,9 @@
-"""A validation study: every design that the samples allow, as one JSON summary."""
+"""A validation study: every design that the samples allow, as one summary."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,34 +14,18 @@ from adaptms.domain.sample import UNSPECIFIED, Sample
 from adaptms.domain.task import Task
 from adaptms.domain.types import Json
 from adaptms.evaluation import designs, experiments
-from adaptms.evaluation.designs import Design, Split
-from adaptms.evaluation.predictions import Prediction, calls, curves, measure
+from adaptms.evaluation.designs import Design
+from adaptms.evaluation.predictions import by_split, calls, curves
+from adaptms.evaluation.runner import Runner, Track
 from adaptms.evaluation.subjects import link_subjects, shuffle_labels
-from adaptms.evaluation.trials import Track, Trials
+from adaptms.evaluation.summary import DesignResult, Evaluation, Prediction, SampleCounts
+from adaptms.evaluation.summary import Plan as Plan
 
 _LARGE = 500  # samples; from here on, fewer random draws are steady enough
 _MOST_SITES = 30  # each costs a model; more suggest a column of ids, not of sites
 
 
-@dataclass(frozen=True)
-class Plan:
-    """How a study is run."""
-
-    folds: int = 5
-    repeats: int | None = None  # unset: 3, or 1 for a large reference
-    site_column: str = "site"
-    calibration_runs: int = 10  # labelled runs given to each held-out site; 0 for none
-    shuffle_labels: bool = False
-    quick: bool = False  # the task alone: no comparisons and no experiments
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        for name, least in (("folds", 2), ("repeats", 1), ("calibration_runs", 0), ("seed", 0)):
-            if (value := getattr(self, name)) is not None and value < least:
-                raise InputError(f"{name} must be at least {least}, not {value}")
-
-
-def run_study(
+def evaluate(
     task: Task,
     samples: Sequence[Sample],
     external: Mapping[str, Sequence[Sample]] | None = None,
@@ -49,7 +34,7 @@ def run_study(
     genes: Mapping[str, str] | None = None,
     jobs: int = 1,
     track: Track = lambda splits, _: splits,
-) -> Json:
+) -> Evaluation:
     """Measure a task on the labelled `samples`, and on each named `external` set.
 
     The figures depend on the plan's seed, and not on the number of processes, `jobs`.
@@ -57,30 +42,33 @@ def run_study(
     plan, external = plan or Plan(), external or {}
     notes = _caveats(task, plan)
     reference, sets = _labelled(task, samples, external, plan, notes)
-    trials = Trials(task, reference, genes or {}, plan.seed, jobs, track)
-    planned = _designs(trials, sets, plan, notes)
+    runner = Runner(task, reference, genes or {}, plan.seed, jobs, track)
+    planned = _designs(runner, sets, plan, notes)
     results = {
-        name: _run(trials, design, plan, name != "cross_validation")
+        name: _run(runner, design, plan, name != "cross_validation")
         for name, design in planned.items()
     }
     # The experiments plot AUC, which an external set of one class does not have.
-    external_auc = "external" in results and results["external"]["pipelines"][task.method]["auc"]
+    external_auc = "external" in results and results["external"].own.auc
     main = "external" if external_auc else next(iter(planned))
-    splits = [s for s in planned[main].splits if s.repeat == 0 and not trials.lacks(s)]
-    return {
-        "notice": adaptms.NOTICE,
-        "version": adaptms.__version__,
-        "task": task.model_dump(mode="json", exclude={"study"}),
-        "plan": asdict(plan),
-        "reference": _census(task, reference, len(samples)),
-        "external": {
-            name: _census(task, members, len(external[name])) for name, members in sets.items()
-        },
-        "notes": notes,
-        "main_design": main,
-        "designs": results,
-        "experiments": {} if plan.quick else _experiments(trials, splits),
-    }
+    splits = [s for s in planned[main].splits if s.repeat == 0 and not runner.lacks(s)]
+    return Evaluation(
+        notice=adaptms.NOTICE,
+        version=adaptms.__version__,
+        task=task,
+        plan=plan,
+        reference=_count(task, reference, len(samples)),
+        external={name: _count(task, kept, len(external[name])) for name, kept in sets.items()},
+        notes=notes,
+        main_design=main,
+        designs=results,
+        experiments=None if plan.quick else experiments.run_experiments(runner, splits),
+    )
+
+
+def run_study(*args: Any, **options: Any) -> Json:
+    """As `evaluate`, with the summary as `evaluation.json` holds it."""
+    return evaluate(*args, **options).model_dump(mode="json")
 
 
 def _labelled(
@@ -147,10 +135,10 @@ def _caveats(task: Task, plan: Plan) -> list[str]:
 
 
 def _designs(
-    trials: Trials, sets: Mapping[str, list[Sample]], plan: Plan, notes: list[str]
+    runner: Runner, sets: Mapping[str, list[Sample]], plan: Plan, notes: list[str]
 ) -> dict[str, Design]:
     """The designs in which a model can be fitted; a note says why any other was skipped."""
-    task, samples, column = trials.task, trials.samples, fold(plan.site_column)
+    task, samples, column = runner.task, runner.samples, fold(plan.site_column)
     repeats = plan.repeats or (1 if len(samples) >= _LARGE else 3)
     rng = np.random.default_rng(plan.seed)
     wanted = {"cross_validation": designs.cross_validation(samples, task, plan.folds, repeats, rng)}
@@ -169,7 +157,7 @@ def _designs(
     for name, design in wanted.items():
         design = designs.without_panel_subjects(design, task)
         lacking = [
-            f"without {s.name}, the task {why}" for s in design.splits if (why := trials.lacks(s))
+            f"without {s.name}, the task {why}" for s in design.splits if (why := runner.lacks(s))
         ]
         # A site without a model is a finding. Folds without one only mean too few subjects.
         if len(lacking) < len(design.splits) and not (lacking and name == "cross_validation"):
@@ -186,54 +174,37 @@ def _designs(
     return possible
 
 
-def _run(trials: Trials, design: Design, plan: Plan, by_site: bool) -> Json:
-    task = trials.task
+def _run(runner: Runner, design: Design, plan: Plan, by_site: bool) -> DesignResult:
+    task = runner.task
     pipelines = experiments.comparisons(task)
     if plan.quick:
         pipelines = {task.method: pipelines[task.method]}
-    found = trials.run(design.title, design.splits, pipelines)
+    found = runner.run(design.title, design.splits, pipelines)
     own = found[task.method]
     calibrated: list[Prediction] = []
     refusals: list[str] = []
     if by_site and plan.calibration_runs:
-        draws = 3 if len(trials.samples) >= _LARGE else 10
+        draws = 3 if len(runner.samples) >= _LARGE else 10
         calibrated, refusals = experiments.site_calibration(
-            trials, design.splits, plan.calibration_runs, draws
+            runner, design.splits, plan.calibration_runs, draws
         )
-    return {
-        "title": design.title,
-        "description": design.description,
-        "notes": design.notes + refusals,
-        "pipelines": {
-            name: measure(part, task) | curves(part, task) for name, part in found.items()
-        },
-        "splits": _by_split(own, task) if by_site else {},
-        "calibrated": _by_split(calibrated, task),
-        "calls": calls(own, task),
-        "predictions": [asdict(prediction) for prediction in own],
-    }
+    return DesignResult(
+        title=design.title,
+        description=design.description,
+        notes=design.notes + refusals,
+        pipelines={name: curves(part, task) for name, part in found.items()},
+        splits=by_split(own, task) if by_site else {},
+        calibrated=by_split(calibrated, task),
+        calls=calls(own, task),
+        predictions=own,
+    )
 
 
-def _by_split(predictions: Sequence[Prediction], task: Task) -> Json:
-    names = dict.fromkeys(prediction.split for prediction in predictions)
-    return {name: measure([p for p in predictions if p.split == name], task) for name in names}
-
-
-def _experiments(trials: Trials, splits: Sequence[Split]) -> Json:
-    splits = experiments.testing_fewer(trials, splits, experiments.TEST_SUBJECTS)
-    return {
-        "learning_curve": experiments.learning_curve(trials, splits),
-        "features": [] if trials.task.panel else experiments.features(trials, splits),
-        "missingness": experiments.missingness(trials, splits),
-        "grid": experiments.grid(trials, splits),
-    }
-
-
-def _census(task: Task, samples: Sequence[Sample], given: int) -> Json:
+def _count(task: Task, samples: Sequence[Sample], given: int) -> SampleCounts:
     counts = Counter(task.class_of(sample.metadata) for sample in samples)
-    return {
-        "samples": len(samples),
-        "subjects": len({sample.subject for sample in samples}),
-        "left_out": given - len(samples),
-        "per_class": {name: counts[i] for i, name in enumerate(task.classes)},
-    }
+    return SampleCounts(
+        samples=len(samples),
+        subjects=len({sample.subject for sample in samples}),
+        left_out=given - len(samples),
+        per_class={name: counts[i] for i, name in enumerate(task.classes)},
+    )

@@ -1,7 +1,7 @@
-"""Whole subjects: the unit in which samples are split, drawn and shuffled."""
+"""Whole subjects: the unit in which samples are linked, drawn and shuffled."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,13 @@ from scipy.sparse.csgraph import connected_components
 from adaptms.domain.names import category
 from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
-from adaptms.domain.types import Ints
+from adaptms.domain.types import Ints, Metadata
+
+
+def class_of(task: Task, metadata: Metadata) -> int:
+    index = task.class_of(metadata)
+    assert index is not None, "a study holds labelled samples only"
+    return index
 
 
 def link_subjects(samples: Sequence[Sample]) -> list[Sample]:
@@ -38,61 +44,50 @@ def link_subjects(samples: Sequence[Sample]) -> list[Sample]:
     ]
 
 
-def shuffle_labels(samples: Sequence[Sample], task: Task, rng: np.random.Generator) -> list[Sample]:
-    """Give each subject the labels of another, in random order.
+def shuffled_rows(subjects: Iterable[str], rng: np.random.Generator) -> Ints:
+    """For each row, the row whose label it takes when labels are exchanged between subjects.
 
     A subject's visits stay alike, so a study that let a subject into both sides would show it.
     """
+    visits = _visits(subjects)
+    source = np.empty(sum(map(len, visits)), dtype=np.intp)
+    for rows, other in zip(visits, rng.permutation(len(visits)), strict=True):
+        order = rng.permutation(rows)
+        source[order] = np.resize(rng.permutation(visits[other]), len(rows))
+    return source
+
+
+def shuffle_labels(samples: Sequence[Sample], task: Task, rng: np.random.Generator) -> list[Sample]:
     columns = [task.label, *([task.horizon.column] if task.horizon else [])]
-    visits = _visits(samples)
-    shuffled = list(samples)
-    for rows, donor in zip(visits, rng.permutation(len(visits)), strict=True):
-        for row, source in zip(
-            rng.permutation(rows), np.resize(rng.permutation(visits[donor]), len(rows)), strict=True
-        ):
-            labels = {column: samples[source].metadata[column] for column in columns}
-            shuffled[row] = replace(samples[row], metadata={**samples[row].metadata, **labels})
-    return shuffled
+    sources = shuffled_rows((sample.subject for sample in samples), rng).tolist()
+    return [
+        replace(one, metadata={**one.metadata, **{c: samples[row].metadata[c] for c in columns}})
+        for one, row in zip(samples, sources, strict=True)
+    ]
 
 
-def deal(samples: Sequence[Sample], task: Task, folds: int, rng: np.random.Generator) -> Ints:
-    """A fold for each sample, with each class's subjects spread evenly."""
-    fold = np.empty(len(samples), dtype=np.intp)
-    subjects = [rows for stratum in _strata(samples, task, rng) for rows in stratum]
-    for turn, rows in enumerate(subjects):
-        fold[rows] = turn % folds
-    return fold
-
-
-def draw(
+def draw_subjects(
     samples: Sequence[Sample], task: Task, count: int, rng: np.random.Generator, even: bool = False
 ) -> Ints:
     """The rows of `count` random subjects, subject by subject.
 
     The classes are in proportion or, so that a rare one is not lost, as `even` as they can be.
     """
+    visits, by_class = _visits(sample.subject for sample in samples), defaultdict(list)
+    for subject in rng.permutation(len(visits)):
+        classes = frozenset(task.class_of(samples[row].metadata) for row in visits[subject])
+        by_class[classes].append(visits[subject])
     queue = sorted(
-        ((place + rng.random()) / (1 if even else len(stratum)), rows)
-        for stratum in _strata(samples, task, rng)
-        for place, rows in enumerate(stratum)
+        ((place + rng.random()) / (1 if even else len(members)), rows)
+        for members in by_class.values()
+        for place, rows in enumerate(members)
     )
     return np.array([row for _, rows in queue[:count] for row in rows], dtype=np.intp)
 
 
-def _visits(samples: Sequence[Sample]) -> list[list[int]]:
+def _visits(subjects: Iterable[str]) -> list[list[int]]:
     """Each subject's rows."""
     rows = defaultdict(list)
-    for row, sample in enumerate(samples):
-        rows[sample.subject].append(row)
+    for row, subject in enumerate(subjects):
+        rows[subject].append(row)
     return list(rows.values())
-
-
-def _strata(
-    samples: Sequence[Sample], task: Task, rng: np.random.Generator
-) -> list[list[list[int]]]:
-    """Subjects' rows in random order, grouped by the classes that a subject has been in."""
-    visits, strata = _visits(samples), defaultdict(list)
-    for subject in rng.permutation(len(visits)):
-        classes = frozenset(task.class_of(samples[row].metadata) for row in visits[subject])
-        strata[classes].append(visits[subject])
-    return list(strata.values())

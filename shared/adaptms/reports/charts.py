@@ -67,6 +67,12 @@ def lines(
     return figure
 
 
+def auc_lines(series: Sequence[Series], *, title: str, x_title: str) -> Figure:
+    """Lines of AUC, on an axis that always shows chance."""
+    span = min([0.5, *(y for one in series for y in one.y if y is not None)]) - 0.05, 1.02
+    return lines(series, title=title, x_title=x_title, y_title="AUC", y_range=span, guide=0.5)
+
+
 def roc(curves: Mapping[str, Sequence[Values]], *, title: str = "ROC curve") -> Figure:
     """Name -> `metrics.roc_points(...)`."""
     data = [

@@ -11,7 +11,7 @@ from adaptms.domain.sample import Measurement
 from adaptms.domain.task import Task
 from adaptms.evaluation import experiments
 from adaptms.evaluation.report import write_report
-from adaptms.evaluation.study import Plan, run_study
+from adaptms.evaluation.study import Plan, evaluate, run_study
 from adaptms.method.scoring import score
 from adaptms.method.training import fit_model
 from adaptms.simulation.lab import Lab
@@ -70,10 +70,11 @@ def shuffled():
     plan = Plan(folds=2, repeats=1, shuffle_labels=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(experiments, "_SIZES", 2)  # each size costs five forests
-        return run_study(DISEASE, reference, {MARKUP: outside}, plan)
+        return evaluate(DISEASE, reference, {MARKUP: outside}, plan)
 
 
 def test_shuffled_labels_give_chance_on_every_path(shuffled):
+    shuffled = shuffled.model_dump(mode="json")
     designs = shuffled["designs"]
     assert list(designs) == ["cross_validation", "leave_one_site_out", "external"]
     assert designs["leave_one_site_out"]["calibrated"] and designs["external"]["calibrated"]
@@ -102,7 +103,9 @@ def test_the_report_draws_every_chart_offline_and_keeps_text_as_text(
     assert browser_page.locator("figure.chart .js-plotly-plot").count() == 12
     assert (requests, errors) == ([address], [])
     assert MARKUP in browser_page.inner_text("main") and not browser_page.locator("img").count()
-    assert json.loads((tmp_path / "evaluation.json").read_text()) == shuffled
+    assert json.loads((tmp_path / "evaluation.json").read_text()) == shuffled.model_dump(
+        mode="json"
+    )
 
 
 def test_external_results_are_those_of_the_service():
@@ -119,9 +122,9 @@ def test_external_results_are_those_of_the_service():
 @pytest.mark.parametrize("task", [DISEASE, STAGE, PROGRESSION], ids=lambda task: task.name)
 def test_a_real_signal_is_found_by_every_design(task, tmp_path):
     lab = Lab(proteins=150, effect=2)
-    summary = run_study(task, lab.draw(90), {"east": lab.draw(40, "east")}, QUICK)
-    assert len(summary["designs"]) == 3
-    assert all(own(summary, design)["auc"] > 0.8 for design in summary["designs"])
+    summary = evaluate(task, lab.draw(90), {"east": lab.draw(40, "east")}, QUICK)
+    assert len(summary.designs) == 3
+    assert all(design.own.auc > 0.8 for design in summary.designs.values())
     assert task.classes[-1] in write_report(summary, tmp_path).read_text(encoding="utf-8")[:40_000]
 
 

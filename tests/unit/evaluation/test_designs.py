@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adaptms.evaluation import designs
-from adaptms.evaluation.subjects import draw, link_subjects, shuffle_labels
+from adaptms.evaluation.subjects import draw_subjects, link_subjects, shuffle_labels
 from adaptms.simulation.lab import Lab
 
 DISEASE, _, _, PROGRESSION = Lab(proteins=1).tasks()
@@ -77,7 +77,7 @@ def test_shuffling_also_mixes_labels_that_change_between_visits():
 
 def test_a_draw_keeps_the_classes_in_proportion():
     samples = Lab(proteins=5).draw(100, visits=2, case_share=0.2)
-    rows = draw(samples, DISEASE, 10, np.random.default_rng(0))
+    rows = draw_subjects(samples, DISEASE, 10, np.random.default_rng(0))
     assert Counter(DISEASE.class_of(samples[row].metadata) for row in rows) == {0: 16, 1: 4}
-    rows = draw(samples, DISEASE, 10, np.random.default_rng(0), even=True)
+    rows = draw_subjects(samples, DISEASE, 10, np.random.default_rng(0), even=True)
     assert Counter(DISEASE.class_of(samples[row].metadata) for row in rows) == {0: 10, 1: 10}

@@ -15,7 +15,8 @@ from adaptms.domain.task import Task
 from adaptms.evaluation import conventional
 from adaptms.evaluation.conventional import FixedPanel, Gaps
 from adaptms.evaluation.designs import Split
-from adaptms.evaluation.predictions import Prediction
+from adaptms.evaluation.subjects import class_of
+from adaptms.evaluation.summary import Prediction
 from adaptms.method.model import Model
 from adaptms.method.proteins import merge_groups
 from adaptms.method.scoring import score
@@ -28,7 +29,7 @@ Scored = Iterable[tuple[Sample, Outcome]]
 Track = Callable[[Sequence[Split], str], Iterable[Split]]
 
 
-class Learner:
+class Training:
     """What can be learnt from one split's training rows, each thing fitted once."""
 
     def __init__(self, task: Task, reference: Reference, seed: int) -> None:
@@ -45,8 +46,8 @@ class Learner:
 
     def feature_list(self, **changes: Any) -> list[str]:
         """The proteins that the method picks for logistic regression."""
-        features = self.model(classifier="logistic", **changes).summary()["features"]
-        return [feature["protein"] for feature in features]
+        features = self.model(classifier="logistic", **changes).summary().features
+        return [feature.protein for feature in features]
 
     def adaptive(
         self, samples: Sequence[Sample], offsets: SiteOffsets | None = None, **changes: Any
@@ -81,11 +82,11 @@ class Learner:
         return zip(samples, self._panels[name].score(samples), strict=True)
 
 
-Pipeline = Callable[[Learner, list[Sample]], Scored]
+Scorer = Callable[[Training, list[Sample]], Scored]
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class Runner:
     """One task on one reference, to be split in many ways."""
 
     task: Task
@@ -102,19 +103,19 @@ class Trials:
     def lacks(self, split: Split) -> str | None:
         """What a split's training rows lack for a model."""
         train = [self.samples[row] for row in split.train]
-        return self.task.lacks((s.subject, self.task.class_of(s.metadata) or 0) for s in train)
+        return self.task.lacks((s.subject, class_of(self.task, s.metadata)) for s in train)
 
     def run(
         self,
         title: str,
         splits: Sequence[Split],
-        pipelines: Mapping[Key, Pipeline],
+        pipelines: Mapping[Key, Scorer],
         jobs: int | None = None,
     ) -> dict[Key, list[Prediction]]:
         """Each pipeline's predictions. Splits run side by side, in `jobs` processes."""
         done = Parallel(jobs or self.jobs, return_as="generator", pre_dispatch="n_jobs")(
             delayed(_test)(
-                Learner(self.task, self.reference.take(split.train), self.seed),
+                Training(self.task, self.reference.take(split.train), self.seed),
                 split,
                 pipelines,
                 self.lacks(split),
@@ -126,21 +127,30 @@ class Trials:
 
 
 def _test(
-    learner: Learner, split: Split, pipelines: Mapping[Key, Pipeline], lacking: str | None
+    training: Training, split: Split, pipelines: Mapping[Key, Scorer], lacking: str | None
 ) -> dict[Key, list[Prediction]]:
     """Where there can be no model, each sample is a `no_call`."""
     # Scoring keeps look-ups for as long as a measurement lives: copies end with the split.
     test = [replace(sample, measurement=replace(sample.measurement)) for sample in split.test]
 
-    def scored(pipeline: Pipeline) -> Scored:
+    def scored(pipeline: Scorer) -> Scored:
         try:
             if lacking:
                 raise NotReadyError(lacking)
-            return pipeline(learner, test)
+            return pipeline(training, test)
         except NotReadyError as error:
-            return [(s, Outcome("no_call", reason=f"no model: {error}")) for s in test]
+            return [(s, Outcome(status="no_call", reason=f"no model: {error}")) for s in test]
 
-    return {
-        key: [Prediction.of(learner.task, split, *pair) for pair in scored(pipeline)]
-        for key, pipeline in pipelines.items()
-    }
+    def prediction(sample: Sample, outcome: Outcome) -> Prediction:
+        return Prediction(
+            sample_id=sample.id,
+            subject=sample.subject,
+            split=split.name,
+            repeat=split.repeat,
+            label=training.task.classes[class_of(training.task, sample.metadata)],
+            features_used=len(outcome.provenance.proteins_used),
+            features_missing=len(outcome.provenance.proteins_missing),
+            **outcome.model_dump(include={"status", "call", "probabilities", "reason"}),
+        )
+
+    return {key: [prediction(*pair) for pair in scored(one)] for key, one in pipelines.items()}
