@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import chdtr, ndtr, stdtr
 from scipy.stats import betabinom
 
+from adaptms.domain.evidence import SwapCheck
 from adaptms.domain.types import Floats
 
 LEVEL = 0.01  # batches of one kind share it
@@ -26,12 +27,12 @@ _TOO_MANY_ERRORS = 0.15  # however large the batch, a smaller share is not a swa
 _DRIFT = 0.25  # how far an ordinary batch's scores may move, in standard deviations
 _NOVEL = 0.3  # from this novelty on, a model may honestly fail to separate a batch's classes
 _USELESS_LEVEL = 0.1  # how often such a batch may be taken for reversed
-_BORROWED = 6  # degrees of freedom: a small batch takes part of its spread from the accepted rows
+_BORROWED = 6  # degrees of freedom: a small batch takes part of its spread from the trusted rows
 
 
 @dataclass(frozen=True)
-class Scale:
-    """Two classes of accepted rows along a model's log odds of the second."""
+class Separation:
+    """Two classes of trusted rows along a model's log odds of the second."""
 
     middle: float
     spread: float
@@ -40,7 +41,7 @@ class Scale:
     contradicted: float  # the share of them whose score contradicts their label
 
     @classmethod
-    def of(cls, low: Floats, high: Floats) -> "Scale | None":
+    def of(cls, low: Floats, high: Floats) -> "Separation | None":
         """From one score per subject of each class. None if they are too few or all alike."""
         if min(len(low), len(high)) < 3:
             return None
@@ -64,16 +65,16 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Excuse:
-    """Technical differences that can move honest scores, as `Landscape` measures them."""
+class BatchEffect:
+    """Technical differences that can move honest scores, as `ClassProfiles` measures them."""
 
-    novelty: float = 0.0  # of the batch, against the accepted rows
+    novelty: float = 0.0  # of the batch, against the trusted rows
     split: float = 0.0  # between the batch's two classes
 
 
 def checks(
-    low: Floats, high: Floats, scale: Scale, excuse: Excuse
-) -> Iterator[tuple[str, tuple[int, ...], float]]:
+    low: Floats, high: Floats, scale: Separation, effect: BatchEffect
+) -> Iterator[tuple[SwapCheck, tuple[int, ...], float]]:
     """(check, the classes concerned, p) for each sign of a swap that is large enough to matter.
 
     The scores, one per subject, are standardised: honest classes lie at -gap/2 and +gap/2.
@@ -95,11 +96,11 @@ def checks(
 
     # A shift of the whole batch leaves the distance between its classes as it was.
     if len(low) and len(high) and (own_gap := -sum(means)) < gap / 4:
-        error = math.hypot(math.sqrt(variance / len(low) + variance / len(high)), excuse.split / 2)
+        error = math.hypot(math.sqrt(variance / len(low) + variance / len(high)), effect.split / 2)
         if own_gap < 0:
             weaker = chance(gap / 4 - own_gap, error, scale.gap_error / 4)
             yield "reversed", (0, 1), max(weaker, chance(-own_gap, error) * LEVEL / _USELESS_LEVEL)
-        if excuse.novelty < _NOVEL and not flattened:
+        if effect.novelty < _NOVEL and not flattened:
             yield "scrambled", (0, 1), chance(gap / 2 - own_gap, error, scale.gap_error / 2)
 
     if flattened:
@@ -110,7 +111,7 @@ def checks(
     for own, side in enumerate(against):
         # A shift that the other class shares is technical, whether or not the proteins show it.
         shared = -means[1 - own] - gap / 2 if len(against[1 - own]) >= 3 else 0
-        allowed = max(2 * excuse.novelty, shared)
+        allowed = max(2 * effect.novelty, shared)
         counts.append(int((side > edge + allowed).sum()))
         if len(side) >= SMALLEST and means[own] > allowed:
             error = math.sqrt(variance / len(side) + CROSS_FITTED / scale.sizes[own])

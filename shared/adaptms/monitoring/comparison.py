@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import stdtr
 
-from adaptms.domain.types import Floats, Ints, Json
-from adaptms.method.metrics import auc, brier
+from adaptms.domain.evidence import MetricComparison
+from adaptms.domain.types import Floats, Ints
+from adaptms.method.metrics import auc, balanced_brier
 from adaptms.monitoring.checks import CROSS_FITTED, LEVEL
 
 # Refitting on other folds moves either figure by about this much, which is no real loss.
@@ -16,11 +17,10 @@ _PARTS = 40  # of the jackknife
 Metric = Callable[[Ints, Floats], float]
 
 
-def compare_scores(current: Floats, candidate: Floats, labels: Ints, subjects: Ints) -> Json:
-    """Per metric: both values, the loss with its standard error, and whether it is `worse`.
-
-    Empty if the rows that both models scored are too few.
-    """
+def compare_scores(
+    current: Floats, candidate: Floats, labels: Ints, subjects: Ints
+) -> dict[str, MetricComparison]:
+    """Empty if the rows that both models scored are too few."""
     both = np.isfinite(current[:, 0]) & np.isfinite(candidate[:, 0])
     current, candidate, labels = current[both], candidate[both], labels[both]
     parts = np.unique(subjects[both], return_inverse=True)[1] % _PARTS
@@ -30,26 +30,22 @@ def compare_scores(current: Floats, candidate: Floats, labels: Ints, subjects: I
     degrees = int(parts.max())
     found = {}
     metric: Metric
-    for name, metric, sign in (("auc", auc, -1), ("brier", _balanced_brier, 1)):
+    for name, metric, sign in (("auc", auc, -1), ("brier", balanced_brier, 1)):
         old, new = (_jackknife(metric, labels, p, parts) for p in (current, candidate))
         if name == "auc":
             # A current model at chance sets no standard: its luck must not be defended for ever.
             sets_standard = stdtr(degrees, (0.5 - old[0]) / _error(old)) < LEVEL
         loss = sign * (new - old)
         p = float(stdtr(degrees, (MARGIN - loss[0]) / _error(loss)))
-        found[name] = {
-            "current": float(old[0]),
-            "candidate": float(new[0]),
-            "loss": float(loss[0]),
-            "standard_error": _error(loss),
-            "p": p,
-            "worse": bool(sets_standard and p < LEVEL),
-        }
+        found[name] = MetricComparison(
+            current=float(old[0]),
+            candidate=float(new[0]),
+            loss=float(loss[0]),
+            standard_error=_error(loss),
+            p=p,
+            worse=bool(sets_standard and p < LEVEL),
+        )
     return found
-
-
-def _balanced_brier(labels: Ints, p: Floats) -> float:
-    return float(np.mean([brier(labels[labels == c], p[labels == c]) for c in np.unique(labels)]))
 
 
 def _jackknife(metric: Metric, labels: Ints, p: Floats, parts: Ints) -> Floats:

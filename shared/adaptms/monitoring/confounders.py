@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc
 
+from adaptms.domain.evidence import Alert
 from adaptms.domain.names import category
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Ints, Json, Metadata
+from adaptms.domain.types import Floats, Ints, Metadata
 from adaptms.monitoring.grouping import TECHNICAL, codes
 
 _LEVEL = 5e-4  # per look: a growing reference is looked at again and again
@@ -15,7 +16,7 @@ _EXPLAINED = 0.25  # Cramér's V, squared: the column tells a quarter of what th
 _PURE, _MIXED = 0.9, 0.7  # a class's share of one value, and at most its share of the others
 
 
-def confounding(task: Task, metadata: Sequence[Metadata]) -> list[Json]:
+def confounding(task: Task, metadata: Sequence[Metadata]) -> list[Alert]:
     """An alert for each technical column that gives the label away, wholly or at one value."""
     labelled = [(about, c) for about in metadata if (c := task.class_of(about)) is not None]
     classes = np.array([c for _, c in labelled])
@@ -37,13 +38,13 @@ def confounding(task: Task, metadata: Sequence[Metadata]) -> list[Json]:
             value, label = cell
             name = spelt[rows[np.argmax(values == value)]].strip()
             alerts.append(
-                {
-                    "key": f"confounded:{column}",
-                    "message": f'The label "{task.label}" is confounded with {column}: in {column} '
+                Alert(
+                    key=f"confounded:{column}",
+                    message=f'The label "{task.label}" is confounded with {column}: in {column} '
                     f'"{name}", {table[cell]:.0f} of {table[value].sum():.0f} subjects are '
                     f'"{task.classes[label]}". The model may learn the {column} in place of the '
                     "disease; spread the classes evenly.",
-                }
+                )
             )
     return alerts
 

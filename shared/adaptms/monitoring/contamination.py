@@ -12,10 +12,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from adaptms.domain.evidence import UsualLevel, UsualLevels
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import Measurement
-from adaptms.domain.types import Floats, Json
-from adaptms.monitoring.novelty import MAD_TO_SD
+from adaptms.domain.types import Floats
+from adaptms.monitoring.batch_effects import MAD_TO_SD
 
 # Panel -> gene -> UniProt accession.
 PANELS = {
@@ -48,8 +49,8 @@ def marker_levels(measurement: Measurement) -> dict[str, float]:
     return _levels(measurement.values, _columns(measurement.proteins))
 
 
-def usual_levels(reference: Reference) -> Json:
-    """Per panel: the reference's `median`, its range `low` to `high`, and the share `detected`."""
+def usual_levels(reference: Reference) -> UsualLevels:
+    """Each panel's range in the reference."""
     logs = reference.values[:: len(reference.values) // _PLENTY + 1]
     logs = logs[np.isfinite(logs).any(1)]
     if not len(logs):
@@ -71,28 +72,24 @@ def usual_levels(reference: Reference) -> Json:
             # Little fibrinogen means clotting only in plasma. Ratios do not show what the fluid is.
             if panel == "coagulation" and (median > _PLASMA or ratios):
                 low = median - reach
-        usual[panel] = {
-            "median": median,
-            "low": low,
-            "high": high,
-            "detected": len(levels) / len(runs),
-        }
+        detected = len(levels) / len(runs)
+        usual[panel] = UsualLevel(median=median, low=low, high=high, detected=detected)
     return usual
 
 
-def flag(levels: Mapping[str, float], usual: Json) -> list[str]:
+def flag(levels: Mapping[str, float], usual: UsualLevels) -> tuple[str, ...]:
     """The panels that are out of the reference's range."""
     flagged = []
     for panel, limits in usual.items():
-        low, level = limits["low"], levels.get(panel)
+        low, level = limits.low, levels.get(panel)
         if level is None:
             # Clotting can take fibrinogen below detection. A run with no marker says nothing.
-            outside = low is not None and limits["detected"] == 1 and bool(levels)
+            outside = low is not None and limits.detected == 1 and bool(levels)
         else:
-            outside = level > limits["high"] or (low is not None and level < low)
+            outside = level > limits.high or (low is not None and level < low)
         if outside:
             flagged.append(panel)
-    return flagged
+    return tuple(flagged)
 
 
 def _levels(values: Floats, columns: dict[str, list[int]]) -> dict[str, float]:

@@ -7,8 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adaptms.domain.monitoring import (
+    Accuracy,
+    CurvePoint,
+    LiveAccuracy,
+    LiveFigures,
+    ModelFigures,
+    ReliabilityCurve,
+    RocCurve,
+    SiteFigures,
+)
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Ints, Json
+from adaptms.domain.types import Floats, Ints
 from adaptms.method import metrics
 from adaptms.monitoring.grouping import codes, rows_by, rows_of
 from adaptms.monitoring.observations import Observation, probabilities_of
@@ -30,27 +40,27 @@ class _Results:
         """Those of the rows that have both a label and probabilities."""
         return rows.compress((self.labels[rows] >= 0) & np.isfinite(self.probabilities[rows, 0]))
 
-    def accuracy(self, judged: Ints) -> Json:
+    def accuracy(self, judged: Ints) -> Accuracy:
         labels, p = self.labels[judged], self.probabilities[judged]
         return metrics.summary(labels, p, self.subjects[judged])
 
-    def figures(self, rows: Ints) -> Json:
-        """`n` counts the judged results. A figure that they cannot give is None."""
+    def figures(self, rows: Ints) -> LiveFigures:
         judged = self.judged(rows)
         called = judged[self.status[judged] == "called"]
         right = self.probabilities[called].argmax(1) == self.labels[called]
         counts = np.bincount(self.labels[judged], minlength=len(self.task.classes))
-        return self.accuracy(judged) | {
-            "results": len(rows),
-            "no_call": int((self.status[rows] == "no_call").sum()),
-            "per_class": dict(zip(self.task.classes, counts.tolist(), strict=True)),
-            "called": len(called) / len(judged) if len(judged) else None,
-            "called_accuracy": float(right.mean()) if len(called) else None,
-        }
+        return LiveFigures(
+            **dict(self.accuracy(judged)),
+            results=len(rows),
+            no_call=int((self.status[rows] == "no_call").sum()),
+            per_class=dict(zip(self.task.classes, counts.tolist(), strict=True)),
+            called=len(called) / len(judged) if len(judged) else None,
+            called_accuracy=float(right.mean()) if len(called) else None,
+        )
 
 
-def live_accuracy(task: Task, observations: Sequence[Observation]) -> Json:
-    """`overall`, `models`, `sites`, and the points of `roc`, `calibration` and `curve`."""
+def live_accuracy(task: Task, observations: Sequence[Observation]) -> LiveAccuracy:
+    """Overall, by model, by site and over time."""
     metadata = [observation.metadata for observation in observations]
     results = _Results(
         task,
@@ -65,31 +75,33 @@ def live_accuracy(task: Task, observations: Sequence[Observation]) -> Json:
     sites = [(site, rows) for site, rows in rows_by(metadata, "site").items() if site][-_LISTED:]
     p, labels = results.probabilities[judged], results.labels[judged]
     classes = list(enumerate(task.classes))[len(task.classes) == 2 :]
-    return {
-        "overall": results.figures(everything),
-        "models": [
-            {"model_id": observations[rows[0]].model_id, "since": observations[rows[0]].at}
-            | results.figures(rows)
+    return LiveAccuracy(
+        overall=results.figures(everything),
+        models=[
+            ModelFigures(model_id=first.model_id, since=first.at, **dict(results.figures(rows)))
             for rows in models
+            for first in [observations[rows[0]]]
         ],
-        "sites": [{"site": site} | results.figures(rows) for site, rows in sites],
-        "roc": {name: _roc(labels, p, i) for i, name in classes},
-        "calibration": {name: _calibration(labels, p, i) for i, name in classes},
-        "curve": _curve(results, judged, observations),
-    }
+        sites=[SiteFigures(site=site, **dict(results.figures(rows))) for site, rows in sites],
+        roc={name: _roc(labels, p, i) for i, name in classes},
+        calibration={name: _calibration(labels, p, i) for i, name in classes},
+        curve=_curve(results, judged, observations),
+    )
 
 
-def _roc(labels: Ints, p: Floats, positive: int) -> Json:
+def _roc(labels: Ints, p: Floats, positive: int) -> RocCurve:
     false, true = metrics.roc_points(labels, p, positive)
-    return {"false_positive": false.tolist(), "true_positive": true.tolist()}
+    return RocCurve(false_positive=false.tolist(), true_positive=true.tolist())
 
 
-def _calibration(labels: Ints, p: Floats, positive: int) -> Json:
+def _calibration(labels: Ints, p: Floats, positive: int) -> ReliabilityCurve:
     points = metrics.calibration_points(labels, p, positive)
-    return {name: values.tolist() for name, values in points._asdict().items()}
+    return ReliabilityCurve(**{name: values.tolist() for name, values in points._asdict().items()})
 
 
-def _curve(results: _Results, judged: Ints, observations: Sequence[Observation]) -> list[Json]:
+def _curve(
+    results: _Results, judged: Ints, observations: Sequence[Observation]
+) -> list[CurvePoint]:
     """Accuracy over a moving window of labelled results, in the order they were issued."""
     if not len(judged):
         return []
@@ -97,6 +109,6 @@ def _curve(results: _Results, judged: Ints, observations: Sequence[Observation])
     points = []
     for end in np.unique(np.linspace(window, len(judged), _CURVE_POINTS).astype(int)).tolist():
         last = observations[judged[end - 1]]
-        point = {"at": last.at, "model_id": last.model_id, "labelled": end}
-        points.append(point | results.accuracy(judged[end - window : end]))
+        accuracy = dict(results.accuracy(judged[end - window : end]))
+        points.append(CurvePoint(at=last.at, model_id=last.model_id, labelled=end, **accuracy))
     return points

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptms.domain.names import category
+from adaptms.domain.outcome import Quality, Status
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Json, Metadata
+from adaptms.domain.types import Floats, Metadata
 
 
 @dataclass(slots=True)
@@ -18,9 +19,9 @@ class Observation:
     subject: str
     model_id: str
     at: str  # ISO 8601
-    status: str
+    status: Status
     probabilities: dict[str, float] | None
-    quality: Json
+    quality: Quality
     metadata: Metadata  # as it is now, so with a label that came later
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from adaptms.domain.outcome import Quality
 from adaptms.domain.task import Task
 from adaptms.monitoring.observations import Observation
 
@@ -20,11 +21,11 @@ def observe():
         for case in rng.random(n) < cases:
             p = float(1 / (1 + np.exp(-rng.normal(gap * (case - 0.5)))))
             name = f"S{rng.integers(10**12)}"
-            quality = {
-                "depth": int(rng.normal(depth, 70)),
-                "missing": abs(rng.normal(missing, 0.03)),
-                "shift": rng.normal(shift, 0.06),
-            }
+            quality = Quality(
+                depth=int(rng.normal(depth, 70)),
+                missing=abs(rng.normal(missing, 0.03)),
+                shift=rng.normal(shift, 0.06),
+            )
             about = {"diagnosis": "case" if case else "control"} | metadata
             status = "called" if abs(p - 0.5) > 0.2 else "uncertain"
             given = {"control": 1 - p, "case": p}

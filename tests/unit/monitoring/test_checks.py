@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from adaptms.monitoring.checks import LEVEL, Excuse, Scale, checks
+from adaptms.monitoring.checks import LEVEL, BatchEffect, Separation, checks
 
 
 def blocked(gap, low, high, *, size=15, spread=1.0, novelty=0.0, trials=200):
-    """How often a batch with these class means fails, against 50 accepted subjects per class."""
+    """How often a batch with these class means fails, against 50 trusted subjects per class."""
     rng, failures = np.random.default_rng(0), 0
     for _ in range(trials):
-        scale = Scale.of(rng.normal(-gap / 2, 1, 50), rng.normal(gap / 2, 1, 50))
+        scale = Separation.of(rng.normal(-gap / 2, 1, 50), rng.normal(gap / 2, 1, 50))
         sides = ((rng.normal(m, spread, size) - scale.middle) / scale.spread for m in (low, high))
-        found = checks(*sides, scale, Excuse(novelty)) if scale.separates else []
+        found = checks(*sides, scale, BatchEffect(novelty)) if scale.separates else []
         failures += any(p < LEVEL for *_, p in found)
     return failures / trials
 

@@ -38,7 +38,7 @@ def usual(measurements):
 
 
 def flags(measurements, limits):
-    return [flag(marker_levels(run), limits) for run in measurements]
+    return [list(flag(marker_levels(run), limits)) for run in measurements]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,8 @@ def flags(measurements, limits):
     ],
 )
 def test_spiked_runs_are_flagged_and_clean_ones_are_not(fluid, spike, expected):
-    limits = json.loads(json.dumps(usual(runs(fluid)[:40]), allow_nan=False))
+    limits = usual(runs(fluid)[:40])
+    json.dumps([own.model_dump() for own in limits.values()], allow_nan=False)
     assert flags(runs(fluid, **spike)[40:], limits).count(expected) >= 39
 
 
@@ -85,7 +86,7 @@ def test_markers_are_found_by_gene_group_and_isoform(form):
 def test_a_longer_gene_name_is_another_gene():
     run = Measurement.of(["CA10", "CA14", "FGFR1", "HBBX"], np.ones(4))
     assert marker_levels(run) == {}
-    assert flag({}, usual(runs("plasma"))) == []
+    assert flag({}, usual(runs("plasma"))) == ()
 
 
 @given(st.floats(1e-9, 1e9))

@@ -3,11 +3,13 @@ import json
 import numpy as np
 import pytest
 
-from adaptms.monitoring.drift import confounding, drift
+from adaptms.domain.outcome import Quality
+from adaptms.monitoring.confounders import confounding
+from adaptms.monitoring.drift import drift
 
 
 def keys(task, seen):
-    return [alert["key"] for alert in drift(task, seen)["alerts"]]
+    return [alert.key for alert in drift(task, seen).alerts]
 
 
 def test_a_steady_lab_raises_nothing_however_often_it_is_looked_at(task, observe):
@@ -39,7 +41,7 @@ def test_a_relapse_is_news(task, observe):
 
 def test_one_failed_run_is_no_drift(task, observe):
     seen = observe(99) + observe(1, depth=200, missing=0.9, shift=-3)
-    seen[-2].probabilities, seen[-2].quality = None, {"depth": 3}
+    seen[-2].probabilities, seen[-2].quality = None, Quality(depth=3)
     assert keys(task, seen) == []
 
 
@@ -48,12 +50,12 @@ def test_an_instrument_is_compared_with_the_rest(task, observe):
         20, site="Kiel", instrument="B", shift=0.45
     )
     found = drift(task, seen)
-    alert = next(a for a in found["alerts"] if a["key"] == "instrument:b:shift:up:rest")
-    assert alert["message"].startswith('Instrument "B": the intensity')
-    group = found["groups"][-1]
-    assert group["recent"]["shift"] - group["rest"]["shift"] == pytest.approx(0.45, abs=0.05)
-    assert (group["earlier"]["depth"], sum(group["recent"]["scores"])) == (None, 20)
-    json.dumps(found, allow_nan=False)
+    alert = next(a for a in found.alerts if a.key == "instrument:b:shift:up:rest")
+    assert alert.message.startswith('Instrument "B": the intensity')
+    group = found.groups[-1]
+    assert group.recent.shift - group.rest.shift == pytest.approx(0.45, abs=0.05)
+    assert (group.earlier.depth, sum(group.recent.scores)) == (None, 20)
+    json.dumps(found.model_dump(), allow_nan=False)
 
 
 def sheet(column, *cells):
@@ -69,13 +71,13 @@ def sheet(column, *cells):
 @pytest.mark.parametrize("column", ["batch", "site", "instrument", "plex", "channel"])
 def test_cases_run_apart_from_controls(task, column):
     [alert] = confounding(task, sheet(column, ("1", 20, 1), ("2", 0, 10), ("2.0", 0, 2)))
-    assert alert["key"] == f"confounded:{column}"
-    assert '"2", 12 of 12 subjects are "case"' in alert["message"]
+    assert alert.key == f"confounded:{column}"
+    assert '"2", 12 of 12 subjects are "case"' in alert.message
 
 
 def test_one_site_of_controls_among_balanced_ones(task):
     [alert] = confounding(task, sheet("site", ("a", 200, 200), ("Kiel", 20, 0), ("b", 90, 80)))
-    assert '"Kiel"' in alert["message"]
+    assert '"Kiel"' in alert.message
 
 
 def test_many_small_plexes_of_one_class_each(task):

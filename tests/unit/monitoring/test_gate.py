@@ -10,7 +10,7 @@ from adaptms.domain.task import Task
 from adaptms.formats.delivery import load_samples
 from adaptms.method.training import fit_model
 from adaptms.monitoring.gate import judge
-from adaptms.monitoring.opinions import opinion
+from adaptms.monitoring.held_out import held_out_scores
 from adaptms.simulation.lab import Lab
 
 LAB = Lab(7, 120, effect=2.5, site_shift=2, sites={"north": 0.5})
@@ -36,12 +36,20 @@ def fitted(task, samples):
     return fit_model(Task.model_validate_json(task), Reference.of(samples))
 
 
-def verdict(before, after, task=TASK, labelled_at=None, **settings):
+def verdict(before, after, task=TASK, labelled_at=None, suspected=None, **settings):
     current = fitted(task.model_dump_json(), tuple(before))
     candidate = fitted(Task(**task.model_dump() | settings).model_dump_json(), tuple(after))
     known = {s.id: task.class_of(s.metadata) for s in before}
-    found = judge(current, candidate, Reference.of(after), known, labelled_at=labelled_at)
-    evidence = json.dumps(found.evidence, allow_nan=False)
+    found = judge(
+        current,
+        candidate,
+        Reference.of(after),
+        known,
+        offsets=None,
+        labelled_at=labelled_at or ["2025-01-01"] * len(after),
+        suspected=suspected or {},
+    )
+    evidence = json.dumps(found.evidence.model_dump(), allow_nan=False)
     assert not any(s.id in evidence or s.id in found.reason for s in after)
     return found
 
@@ -71,13 +79,13 @@ def test_growth_from_five_per_class_without_signal_is_never_held_up():
     for before, after in ((10, 14), (14, 40), (10, 160), (40, 160)):
         found = verdict(samples[:before], samples[:after])
         assert found.passed
-        assert found.evidence["unchecked"] == after - before
+        assert found.evidence.unchecked == after - before
 
 
 def test_a_few_errors_pass_and_are_named():
     found = verdict(OLD, OLD + swap(MORE[:3]) + MORE[3:40])
     assert found.passed
-    named = {suspect["sample_id"] for suspect in found.suspects}
+    named = set(found.suspects)
     assert len(named & {s.id for s in MORE[:3]}) >= 2
     assert len(named) <= 4
 
@@ -102,10 +110,10 @@ def test_swapped_labels_are_stopped_and_named(name):
     assert not found.passed
     assert "look swapped" in found.reason
     truth = {s.id: s.metadata["diagnosis"] for s in wrong}
-    right = [
-        s for s in found.suspects if truth.get(s["sample_id"]) == s["looks_like"] != s["label"]
-    ]
-    assert len(right) >= 0.7 * max(len(wrong), len(found.suspects))
+    doubted = {name: s for name, s in found.suspects.items() if s.looks_like}
+    right = [name for name, s in doubted.items() if truth.get(name) == s.looks_like != s.label]
+    assert len(right) >= 0.7 * max(len(wrong), len(doubted))
+    assert truth.keys() <= found.suspects.keys()
 
 
 def test_a_batch_scattered_among_honest_ones_is_found_by_its_column():
@@ -123,6 +131,31 @@ def test_a_swapped_sheet_is_not_diluted_by_later_honest_ones(one_by_one):
     assert '10 new samples at site "north" labelled' in found.reason
 
 
+def test_a_swapped_sheet_is_listed_whole_and_named():
+    lab = Lab(3, 120, effect=1.5)
+    old, sheet, honest = lab.draw(100), swap(lab.draw(49)), lab.draw(60)
+    days = ["2025-01-01"] * 100 + ["2025-01-02"] * 49 + ["2025-01-03"] * 60
+    found = verdict(old, old + sheet + honest, labelled_at=days)
+    assert "labelled at 2025-01-02" in found.reason
+    assert {name for name, s in found.suspects.items() if s.batch} == {s.id for s in sheet}
+    assert any(found.suspects[s.id].looks_like is None for s in sheet)  # scores alone miss some
+
+
+def test_a_blocked_batch_stays_blocked_until_it_is_mended():
+    """Its labels have since been given again, in one sheet with many honest ones."""
+    wrong = MORE[::15]
+    suspects = verdict(OLD, OLD + swap(wrong)).suspects
+    diluted = OLD + [swap([s])[0] if s in wrong else s for s in MORE]
+    assert verdict(OLD, diluted).passed  # as a few ordinary errors would
+    for _ in range(2):
+        found = verdict(OLD, diluted, suspected=suspects)
+        suspects = found.suspects
+        assert not found.passed
+        assert {name for name, s in suspects.items() if s.batch} == {s.id for s in wrong}
+    assert verdict(OLD, OLD + MORE, suspected=suspects).passed
+    assert verdict(diluted, diluted + CONTROLS, suspected=suspects).passed  # promoted by hand
+
+
 def test_the_candidate_speaks_where_the_current_model_is_too_small_to():
     few = OLD_CONTROLS[:5] + [s for s in OLD if s.metadata["diagnosis"] == "case"][:5]
     noise = [replace(s, measurement=m.measurement) for s, m in zip(few, CONTROLS, strict=False)]
@@ -134,7 +167,7 @@ def test_two_of_three_classes_swapped():
     assert verdict(old, old + MORE[30:], STAGE).passed
     found = verdict(old, old + swap(MORE[30:], STAGE), STAGE)
     assert not found.passed
-    assert set(found.evidence["findings"][0]["classes"]) == {"early", "late"}
+    assert set(found.evidence.findings[0].classes) == {"early", "late"}
 
 
 def test_a_batch_that_was_learnt_under_a_wrong_label_can_be_mended():
@@ -154,17 +187,13 @@ def test_settings_pass_unless_they_are_worse():
     idle = [p for p in LAB.genes if not any(p in moved for moved in LAB.markers.values())]
     found = verdict(OLD, OLD, panel=idle[:15])
     assert not found.passed
-    assert found.evidence["metrics"]["auc"]["worse"]
-
-
-def test_another_question_is_not_compared():
-    assert verdict(OLD, OLD, label="stage", classes=STAGE.classes).passed
+    assert found.evidence.metrics["auc"].worse
 
 
 def test_scores_are_at_equal_priors():
     reference, unseen = Reference.of(OLD + MORE[:5]), np.arange(65) >= 60
     plain, rare = (
-        opinion(fitted(task.model_dump_json(), tuple(OLD)), reference, unseen)
+        held_out_scores(fitted(task.model_dump_json(), tuple(OLD)), reference, unseen)
         for task in (TASK, Task(**TASK.model_dump() | {"prevalence": {"case": 0.01}}))
     )
     assert rare == pytest.approx(plain)

@@ -1,20 +1,10 @@
-"""The gate's decision, and its wording."""
+"""The gate's decision in words, for a lab manager."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from adaptms.domain.evidence import MetricComparison
 from adaptms.domain.task import Task
-from adaptms.domain.types import Json
-from adaptms.monitoring.witness import Finding
-
-
-@dataclass(frozen=True)
-class Verdict:
-    passed: bool
-    reason: str  # for a lab manager
-    evidence: Json  # holds no sample ids, so it can be kept when a sample is erased
-    suspects: list[Json]  # `sample_id`, `label`, `looks_like`, `probability`; likeliest first
-
+from adaptms.monitoring.label_swaps import Finding
 
 _SIGNS = {
     "reversed": 'those labelled "{0}" look like "{1}", and the other way round',
@@ -31,14 +21,15 @@ def swapped(task: Task, findings: Sequence[Finding]) -> str:
     sign = _SIGNS[first.check].format(*(task.classes[c] for c in first.classes))
     return (
         f"The labels of {first.batch.name} look swapped: {sign}. "
-        "Correct them, or promote the candidate by hand if they are right."
+        f"Check all {len(first.batch.rows)}, also those that look right. Correct them, or promote "
+        "the candidate by hand if they are right."
     )
 
 
-def compared(metrics: Json, unchecked: int) -> str:
+def compared(metrics: dict[str, MetricComparison], unchecked: int) -> str:
     """Why a candidate with no sign of swapped labels passed or failed."""
     for name, metric in metrics.items():
-        if metric["worse"]:
+        if metric.worse:
             return f"The candidate is worse than the current model: {_figures(name, metric)}."
     reason = "The models have too few scored samples in common to be compared"
     if metrics:
@@ -48,8 +39,8 @@ def compared(metrics: Json, unchecked: int) -> str:
     return f"{reason}."
 
 
-def _figures(name: str, metric: Json) -> str:
+def _figures(name: str, metric: MetricComparison) -> str:
     return (
-        f"its {_METRICS[name]} is {metric['candidate']:.3f} against {metric['current']:.3f}, "
+        f"its {_METRICS[name]} is {metric.candidate:.3f} against {metric.current:.3f}, "
         "on samples that each scored without having learnt from their subject"
     )

@@ -16,10 +16,12 @@ _SCORED = 600
 _CHUNK = 100
 
 
-def opinion(model: Model, reference: Reference, unseen: Mask) -> Floats:
+def held_out_scores(
+    model: Model, reference: Reference, unseen: Mask, first: Mask | None = None
+) -> Floats:
     """(rows, classes) at equal priors: held out for members, scored afresh for `unseen` rows.
 
-    NaN where the model has none to give.
+    NaN where the model has none to give. Of too many unseen rows, `first` are not passed over.
     """
     found = np.full((len(unseen), len(model.task.classes)), np.nan)
     member = {name: i for i, name in enumerate(model.sample_ids)}
@@ -34,7 +36,10 @@ def opinion(model: Model, reference: Reference, unseen: Mask) -> Floats:
         # Samples since found to be one subject's may have vouched for each other across folds.
         if name in member and len(folds[reference.subjects[row]]) == 1:
             found[row] = held_out[member[name]]
-    chosen = at_most(_SCORED, np.flatnonzero(unseen)).tolist()
+    pools = [unseen] if first is None else [unseen, unseen & first]
+    chosen = sorted(
+        {row for own in pools for row in at_most(_SCORED, np.flatnonzero(own)).tolist()}
+    )
     for start in range(0, len(chosen), _CHUNK):
         chunk = chosen[start : start + _CHUNK]
         samples = [_sample(reference, row, relatives[reference.subjects[row]]) for row in chunk]
