@@ -1,0 +1,330 @@
+"""What can happen to a store: one class for each kind of ledger entry.
+
+The chain covers what was stored, so a stored name never changes. To rename a field, give it its
+stored name as an alias. To change a meaning, raise `stored_version` and say in `upgraded` how to read
+the older entries.
+"""
+
+import secrets
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar, Literal
+
+import orjson
+from pydantic import ConfigDict, Field, PlainSerializer
+
+from adaptms.domain.evidence import Alert, GateEvidence, Suspect, UsualLevels
+from adaptms.domain.outcome import Quality, Status
+from adaptms.domain.result import ResultBrief
+from adaptms.domain.source import Source
+from adaptms.domain.summary import ModelSummary
+from adaptms.domain.task import Policy, Task
+from adaptms.domain.types import Json, Value
+
+Role = Literal["viewer", "submitter", "admin"]
+
+
+class Kind(StrEnum):
+    """What an entry records."""
+
+    PROTEINS = "proteins"
+    MEASUREMENT = "measurement"
+    METADATA = "metadata"
+    REFUSED = "refused"
+    TASK = "task"
+    TASK_REMOVED = "task_removed"
+    BUNDLE = "bundle"
+    MODEL = "model"
+    REFRESH_FAILED = "refresh_failed"
+    PROMOTED = "promoted"
+    PROPOSED = "proposed"
+    BLOCKED = "blocked"
+    SUSPECT = "suspect"
+    ROLLED_BACK = "rolled_back"
+    HOLD_LIFTED = "hold_lifted"
+    REBUILT = "rebuilt"
+    RETIRED = "retired"
+    CALIBRATED = "calibrated"
+    RESCORE = "rescore"
+    RESULT = "result"
+    CALL_CHANGED = "call_changed"
+    ACKNOWLEDGED = "acknowledged"
+    DRIFT = "drift"
+    WITHDRAWN = "withdrawn"
+    ERASED = "erased"
+    ACCESS = "access"
+    WEBHOOK = "webhook"
+
+
+# Columns of the ledger. An event's other fields are its entry's body.
+_HEADER = {"seq", "at", "actor", "kind", "sample_id", "task_name"}
+_VERSION = "v"  # in the body; left out while it is 1
+_CLASSES: dict[str, type["Event"]] = {}
+
+_StreamPlace = Annotated[str | None, Field(alias="event", exclude_if=lambda place: place is None)]
+
+
+class Event(Value):
+    """A fact. The store fills in `seq`, `at` and `actor` as it records it."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+    stored_version: ClassVar[int] = 1
+
+    kind: Kind
+    seq: int = 0
+    at: str = ""
+    actor: str = ""
+    sample_id: str = ""
+    task_name: str = ""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "kind" in vars(cls):
+            _CLASSES[vars(cls)["kind"]] = cls
+
+    @classmethod
+    def upgraded(cls, body: Json, version: int) -> Json:
+        """The body of an older version, as the present one would have it."""
+        return body
+
+    def body(self) -> str:
+        """What the ledger stores beside the header."""
+        body = self.model_dump(mode="json", exclude=_HEADER)
+        if self.stored_version > 1:
+            body[_VERSION] = self.stored_version
+        return orjson.dumps(body).decode()
+
+
+def class_of(kind: str) -> type[Event]:
+    """The class of one kind of entry."""
+    return _CLASSES[kind]
+
+
+def read_event(body: str, **header: str | int) -> Event:
+    """The inverse of `Event.body`. Raises KeyError or ValueError for what no release wrote."""
+    cls, fields = class_of(str(header["kind"])), orjson.loads(body)
+    if (version := fields.pop(_VERSION, 1)) > cls.stored_version:
+        raise ValueError(f"it has version {version}, from a later adaptms")
+    if version < cls.stored_version:
+        fields = cls.upgraded(fields, version)
+    return cls.model_validate(fields | header)
+
+
+class ProteinsNumbered(Event):
+    """Proteins seen for the first time, which get the next numbers, and new gene names."""
+
+    kind: Kind = Kind.PROTEINS
+    names: list[str]
+    genes: dict[str, str]
+
+
+class Measured(Event):
+    """One revision of a sample's measurement. The values are the payload."""
+
+    kind: Kind = Kind.MEASUREMENT
+    revision: int
+    hash: str
+    quantity: str
+    depth: int
+    source: Source
+    stream_place: _StreamPlace = None
+
+
+class Described(Event):
+    """All of a sample's labels and metadata, after a change to any."""
+
+    kind: Kind = Kind.METADATA
+    metadata: dict[str, str]
+    # A body with few possible values would be given away by its digest once erased.
+    salt: str = Field(default_factory=lambda: secrets.token_hex(12))
+    stream_place: _StreamPlace = None
+
+
+class Refused(Event):
+    """A file or event that was not stored, or a job that was given up."""
+
+    kind: Kind = Kind.REFUSED
+    name: str
+    reason: str
+    result_id: str | None = None
+
+
+class TaskDefined(Event):
+    """A task's definition, the first or a later one."""
+
+    kind: Kind = Kind.TASK
+    task: Task
+    policy: Policy
+
+
+class TaskRemoved(Event):
+    kind: Kind = Kind.TASK_REMOVED
+    reason: str
+
+
+class ArtifactStored(Event):
+    """A model's or a site calibration's bytes, which are the payload, under their content's id."""
+
+    kind: Kind = Kind.BUNDLE
+    artifact_id: Annotated[str, Field(alias="id")]
+
+
+class ModelBuilt(Event):
+    """The payload lists its reference, as pairs of measurement and metadata entries."""
+
+    kind: Kind = Kind.MODEL
+    model_id: str
+    task: Task
+    quantity: str
+    summary: ModelSummary
+    usual_levels: UsualLevels  # of contamination markers in its reference
+    calibrations: dict[str, str]  # site -> the calibration applied to its reference rows
+    rebuilt_from: str | None  # the model that it is, less withdrawn samples
+
+
+class Decision(Event):
+    """What was decided about a model, and why."""
+
+    stored_version: ClassVar[int] = 2
+
+    model_id: str | None
+    reason: str
+    evidence: GateEvidence = Field(default_factory=GateEvidence)
+    asked_for: str | None = None  # the model that a person chose, which may have been rebuilt
+    requested_by: str | None = None  # who started the refresh, where the gate decided
+
+    @classmethod
+    def upgraded(cls, body: Json, version: int) -> Json:
+        return body | {"asked_for": body["evidence"].get("asked_for")}
+
+
+class Activation(Decision):
+    """A decision that changes the model that a task is scored with."""
+
+
+class Promoted(Activation):
+    kind: Kind = Kind.PROMOTED
+
+
+class RolledBack(Activation):
+    kind: Kind = Kind.ROLLED_BACK
+
+
+class Rebuilt(Activation):
+    """The model in use gave way to the same without withdrawn samples."""
+
+    kind: Kind = Kind.REBUILT
+
+
+class Retired(Activation):
+    """A withdrawal left too few subjects for any model."""
+
+    kind: Kind = Kind.RETIRED
+
+
+class Proposed(Decision):
+    """A candidate passed the gate, and waits for a person."""
+
+    kind: Kind = Kind.PROPOSED
+
+
+class Blocked(Decision):
+    kind: Kind = Kind.BLOCKED
+
+
+class HoldLifted(Decision):
+    kind: Kind = Kind.HOLD_LIFTED
+
+
+class RefreshFailed(Decision):
+    kind: Kind = Kind.REFRESH_FAILED
+
+
+class LabelDoubted(Event, Suspect):
+    kind: Kind = Kind.SUSPECT
+    model_id: str
+
+
+class SiteCalibrated(Event):
+    """One version of a site's offsets for a task."""
+
+    kind: Kind = Kind.CALIBRATED
+    site: str
+    calibration_id: str | None  # None lifts the calibration
+    basis: str
+    samples: tuple[str, ...]
+
+
+class RescoreRequested(Event):
+    """For one sample or, without one, for all."""
+
+    kind: Kind = Kind.RESCORE
+
+
+class ResultIssued(Event, ResultBrief):
+    """Enough of a result to tell whether it is up to date. The whole is the payload."""
+
+    kind: Kind = Kind.RESULT
+    quality: Annotated[Quality, PlainSerializer(lambda q: q.model_dump(exclude_defaults=True))]
+    measurement_seq: int
+    metadata_seq: int
+    calibration_id: str | None
+    planned_seq: int  # the ledger's head when its job was pinned
+    member: bool  # the sample is in the model's reference, so the result is not prospective
+    unscored: Literal["not_applicable", "failed"] | None  # the method was not run to the end
+
+
+class CallChanged(Event, ResultBrief):
+    kind: Kind = Kind.CALL_CHANGED
+    previous_call: str | None
+    previous_status: Status
+
+
+class ChangeAcknowledged(Event):
+    kind: Kind = Kind.ACKNOWLEDGED
+    change_seq: int
+    note: str
+
+
+class AlertRaised(Event, Alert):
+    kind: Kind = Kind.DRIFT
+
+
+class Withdrawn(Event):
+    kind: Kind = Kind.WITHDRAWN
+    samples: tuple[str, ...]
+    subjects: tuple[str, ...]  # pseudonyms
+    reason: str
+
+
+class Erased(Event):
+    kind: Kind = Kind.ERASED
+    samples: tuple[str, ...]
+    subjects: tuple[str, ...]  # pseudonyms
+    entries: tuple[int, ...]  # whose content is removed
+
+
+class AccessChanged(Event):
+    """A named token was added, with its role and hash, or revoked."""
+
+    kind: Kind = Kind.ACCESS
+    change: Annotated[Literal["added", "revoked"], Field(alias="token")]
+    name: str
+    role: Role = "viewer"
+    sha256: str = ""
+
+
+class WebhookChanged(Event):
+    """Only the host is recorded: the rest of an address is often a secret too."""
+
+    kind: Kind = Kind.WEBHOOK
+    added: str | None = None
+    removed: str | None = None
+
+
+def kinds_of(*classes: type[Event]) -> tuple[Kind, ...]:
+    """The kinds of these classes and of their subclasses."""
+    return tuple(Kind(kind) for kind, cls in _CLASSES.items() if issubclass(cls, classes))
+
+
+# On the events stream and to webhooks.
+ANNOUNCED = kinds_of(Decision, CallChanged, AlertRaised)

@@ -1,0 +1,126 @@
+"""What the ledger's events add up to, for one sample and for one task. All of it is immutable."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from adaptms.domain import events
+from adaptms.domain.errors import NotFoundError
+from adaptms.domain.events import Activation, Decision, Measured, ModelBuilt, SiteCalibrated
+from adaptms.domain.names import category
+from adaptms.domain.question import same_question
+from adaptms.domain.task import Policy, Task
+from adaptms.domain.types import Metadata
+
+
+@dataclass(slots=True, frozen=True)
+class Snapshot:
+    """A sample as it stood at one time: which measurement, with which metadata."""
+
+    sample_id: str
+    measurement: Measured
+    metadata_seq: int  # 0 before there is any
+    metadata: Metadata
+    withdrawn: bool = False  # itself, or as a sample of a withdrawn subject
+
+    @property
+    def subject(self) -> str:
+        """The person, as far as is known: a sample without a subject stands for itself."""
+        return category(self.metadata.get("subject", self.sample_id))
+
+    @property
+    def site(self) -> str:
+        """The key of its site's calibration."""
+        return category(self.metadata.get("site", ""))
+
+
+class ModelRecord(ModelBuilt):
+    """One version of a task, promoted or not. `seq` is of its last build, and `at` of its first."""
+
+    version: int
+
+
+@dataclass(slots=True, frozen=True)
+class TaskRecord:
+    """A task's definition and what has happened to it."""
+
+    task: Task
+    policy: Policy
+    models: Mapping[str, ModelRecord] = field(default_factory=dict)
+    decisions: tuple[Decision, ...] = ()
+    activation: Activation | None = None  # the decision that chose the model in use
+    candidate: ModelRecord | None = None  # what the last refresh built
+    held: bool = False  # a rollback stands: nothing is promoted automatically
+    calibrations: Mapping[str, SiteCalibrated] = field(default_factory=dict)  # by folded site
+    alerts: frozenset[str] = frozenset()  # keys of the alerts already raised
+    removed: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.task.name
+
+    @property
+    def model(self) -> ModelRecord | None:
+        """The model in use."""
+        return self.models.get(self.activation.model_id or "") if self.activation else None
+
+    @property
+    def calibration_ids(self) -> dict[str, str]:
+        """The site calibrations in force, by folded site."""
+        return {site: c.calibration_id for site, c in self.calibrations.items() if c.calibration_id}
+
+    def find_model(self, name: str) -> ModelRecord:
+        """A model by its version number (`3`, `v3`), or by the start of its id."""
+        for model in self.models.values():
+            by_id = len(name) >= 6 and model.model_id.startswith(name)
+            if by_id or name.removeprefix("v") == str(model.version):
+                return model
+        raise NotFoundError(
+            f'"{self.name}" has no model "{name}"; it has {len(self.models)} versions'
+        )
+
+    def after(self, event: events.Event) -> "TaskRecord":
+        """The record with one more event."""
+        match event:
+            case events.TaskDefined():
+                return self._redefined(event)
+            case events.TaskRemoved():
+                return replace(self, removed=True)
+            case ModelBuilt():
+                return self._with_model(event)
+            case Decision():
+                holding = isinstance(event, events.RolledBack | events.Promoted | events.HoldLifted)
+                return replace(
+                    self,
+                    decisions=(*self.decisions, event),
+                    activation=event if isinstance(event, Activation) else self.activation,
+                    held=isinstance(event, events.RolledBack) if holding else self.held,
+                )
+            case SiteCalibrated():
+                return replace(self, calibrations={**self.calibrations, category(event.site): event})
+            case events.Withdrawn():
+                lapsed = {
+                    site: made.model_copy(update={"calibration_id": None, "seq": event.seq})
+                    for site, made in self.calibrations.items()
+                    if made.calibration_id and not set(event.samples).isdisjoint(made.samples)
+                }
+                return replace(self, calibrations={**self.calibrations, **lapsed})
+            case events.AlertRaised():
+                return replace(self, alerts=self.alerts | {event.key})
+        return self
+
+    def _redefined(self, event: events.TaskDefined) -> "TaskRecord":
+        record = replace(self, task=event.task, policy=event.policy, removed=False)
+        # The same question resumes with its model, or removing a task would bypass the gate.
+        if self.removed and not (self.model and same_question(self.model.task, event.task)):
+            return replace(record, activation=None, candidate=None, held=False)
+        return record
+
+    def _with_model(self, event: ModelBuilt) -> "TaskRecord":
+        # Correcting a label back gives the same model again, which keeps its number and its date.
+        known = self.models.get(event.model_id)
+        version, at = (known.version, known.at) if known else (len(self.models) + 1, event.at)
+        model = ModelRecord(**dict(event) | {"version": version, "at": at})
+        # A rebuild of an older model says nothing about what the last refresh has seen.
+        origins = (None, self.candidate and self.candidate.model_id)
+        candidate = model if event.rebuilt_from in origins else self.candidate
+        return replace(self, models={**self.models, model.model_id: model}, candidate=candidate)

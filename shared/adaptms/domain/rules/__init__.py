@@ -1,0 +1,1 @@
+"""The service's rules, as pure functions. Each has one home, and this is it."""

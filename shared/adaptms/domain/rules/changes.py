@@ -1,0 +1,14 @@
+"""What counts as a changed call."""
+
+from adaptms.domain.outcome import Outcome
+from adaptms.domain.result import ResultBrief
+
+
+def call_changed(before: ResultBrief, after: Outcome | ResultBrief) -> bool:
+    """A call was reversed or taken back, or is made against the earlier lean.
+
+    An uncertain result that leans the other way now is no news: nobody could act on either.
+    """
+    if before.call != after.call:
+        return "called" in (before.status, after.status)
+    return before.status == "called" and after.status != "called"

@@ -1,0 +1,97 @@
+"""When a candidate is built, what becomes of it, and where a rollback leads."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from adaptms.domain import events
+from adaptms.domain.errors import InputError
+from adaptms.domain.evidence import Verdict
+from adaptms.domain.question import same_question
+from adaptms.domain.records import ModelRecord, Snapshot, TaskRecord
+from adaptms.domain.rules.membership import quantity_of
+from adaptms.domain.sample import UNSPECIFIED
+from adaptms.domain.task import Task
+
+_GROWTH = 0.02  # of the reference, before a scheduled refresh is worth re-scoring everything
+
+
+def why_no_candidate(
+    record: TaskRecord,
+    members: Sequence[Snapshot],
+    learnt: Mapping[str, Snapshot | None],
+    *,
+    scheduled: bool,
+) -> str | None:
+    """None if a candidate is due. `learnt` is the reference of the last one."""
+    task, last = record.task, record.candidate
+    if last is None or record.model is None or last.task != task:
+        return None
+    if last.calibrations != record.calibration_ids:
+        return None
+    # What waited only for a hold is judged again. What was rolled back from waits for new data.
+    fate = last_decision_on(record, last)
+    if isinstance(record.decisions[-1], events.HoldLifted) and isinstance(fate, events.Proposed):
+        return None
+    present = {member.sample_id: member for member in members}
+    if any(_inputs(task, row) != _inputs(task, present.get(name)) for name, row in learnt.items()):
+        return None  # a correction does not wait for new labels
+    new = len(present) - len(learnt)
+    needed = record.policy.min_new_labels or math.ceil(_GROWTH * len(learnt))
+    if new >= (needed if scheduled else 1):
+        return None
+    reason = f"{new} new labels since version {last.version}"
+    if isinstance(fate, events.Blocked | events.Proposed):
+        reason += f", which is {fate.kind}: {fate.reason}"
+    return reason
+
+
+def to_beat(record: TaskRecord, members: Sequence[Snapshot]) -> ModelRecord | None:
+    """The model in use, if the gate can compare it with a candidate on these members."""
+    model = record.model
+    if model is None or not same_question(model.task, record.task):
+        return None
+    return model if len({model.quantity, quantity_of(members)} - {UNSPECIFIED}) < 2 else None
+
+
+def fate_of(
+    record: TaskRecord, model_id: str, verdict: Verdict | None
+) -> tuple[type[events.Decision], str]:
+    """What becomes of a candidate, and why. There is no `verdict` without a model to beat."""
+    if record.model is None:
+        return events.Promoted, "the task has no other model"
+    if verdict and not verdict.passed and model_id != record.model.model_id:
+        return events.Blocked, verdict.reason
+    reason = verdict.reason if verdict else "the question or the quantity has changed"
+    if record.held:
+        return events.Proposed, f"a rollback holds; {reason}"
+    if record.policy.approval == "manual":
+        return events.Proposed, f"it awaits approval; {reason}"
+    return events.Promoted, reason
+
+
+def last_decision_on(record: TaskRecord, model: ModelRecord) -> events.Decision | None:
+    """The latest that names this model."""
+    return next((d for d in reversed(record.decisions) if d.model_id == model.model_id), None)
+
+
+def previous_model(record: TaskRecord) -> ModelRecord:
+    """The model before the one in use. Rolling back twice goes further back, not forth."""
+    used: list[str] = []
+    for made in record.decisions:
+        if not isinstance(made, events.Activation) or made.model_id is None:
+            continue
+        if isinstance(made, events.Rebuilt) and used:
+            used.pop()
+        elif isinstance(made, events.RolledBack) and made.asked_for in used:
+            del used[used.index(made.asked_for) :]
+        if used[-1:] != [made.model_id]:
+            used.append(made.model_id)
+    if len(used) < 2:
+        raise InputError(f'"{record.name}" has no earlier model to go back to')
+    return record.models[used[-2]]
+
+
+def _inputs(task: Task, row: Snapshot | None) -> object:
+    """All that a model learns from one sample."""
+    values = row and [row.metadata.get(column) for column in ("site", *task.inputs)]
+    return row and (row.measurement.seq, task.class_of(row.metadata), row.subject, values)

@@ -1,0 +1,23 @@
+"""Where a measurement came from."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from adaptms.domain.types import Value
+
+# Format 1 stored whatever a sender put here.
+_Text = Annotated[str, BeforeValidator(str)]
+
+
+class Source(Value):
+    """A file or an event. Further fields say how it was read, and differ by format."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: _Text
+    sha256: _Text = ""
+    format: _Text = ""
+    claimed: Annotated[tuple[str, ...], Field(exclude_if=lambda fields: not fields)] = Field(
+        default=(), description="The fields that a sender stated, and the hub could not check."
+    )
