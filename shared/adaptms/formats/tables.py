@@ -38,6 +38,8 @@ class Table:
     alternatives: list[str]  # the file's other quantities
     notes: list[str]
     sha256: str
+    engine_version: str | None = None
+    library: str | None = None
 
     @property
     def samples(self) -> list[str]:
