@@ -5,11 +5,12 @@ from typing import Annotated, Any
 
 import numpy as np
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, ValidationError
 
 from adaptms.domain.errors import InputError, explain
 from adaptms.domain.names import fold, is_generic, qualify
 from adaptms.domain.sample import UNSPECIFIED, Measurement, SampleEvent
+from adaptms.domain.source import Source
 from adaptms.formats.dates import evident_order, iso_date
 
 MAX_EVENT_BYTES = 8 * 2**20  # 200,000 peptides fit
@@ -22,6 +23,17 @@ _Name = Annotated[
     ),
 ]
 _Value = Annotated[str, StringConstraints(max_length=2000)] | bool | int | float | None
+
+
+class FileNote(BaseModel):
+    """What the sender says of the file that it read. Further fields are kept as they come."""
+
+    model_config = ConfigDict(extra="allow", strict=True)
+    __pydantic_extra__: dict[str, JsonValue]
+
+    name: _Name | None = None
+    sha256: _Name | None = None
+    format: _Name | None = None
 
 
 class EventBody(BaseModel):
@@ -39,7 +51,7 @@ class EventBody(BaseModel):
     quantity: _Name = Field(UNSPECIFIED, description='Such as "maxlfq" or "tmt_ratio".')
     source: _Name | None = Field(None, description="Qualifies a generic sample id such as F1.")
     genes: dict[str, str] = Field({}, description="Protein -> gene names.")
-    file: dict[str, Any] | None = Field(None, description="The source file's name and sha256.")
+    file: FileNote | None = None
 
 
 def parse_event(raw: bytes) -> SampleEvent:
@@ -61,17 +73,14 @@ def parse_event(raw: bytes) -> SampleEvent:
         sample_id = qualify(sample_id, body.source)
     if body.intensities is None and not body.metadata:
         raise InputError(f'event for "{sample_id}" has neither "intensities" nor "metadata"')
-    if body.file and len(orjson.dumps(body.file)) > _MAX_FILE_NOTE_BYTES:
-        raise InputError(f'event for "{sample_id}": "file" is over {_MAX_FILE_NOTE_BYTES:,} bytes')
     metadata = {fold(column): _text(value) for column, value in (body.metadata or {}).items()}
     if collected := metadata.get("collected_at"):
         metadata["collected_at"] = _date(sample_id, collected)
-    source = {"name": body.source or "event", "sha256": hashlib.sha256(raw).hexdigest()}
     return SampleEvent(
         sample_id,
         None if body.intensities is None else _measurement(sample_id, body),
         metadata,
-        source | {"format": "event"} | (body.file or {}),
+        _source(sample_id, body, hashlib.sha256(raw).hexdigest()),
         body.genes,
     )
 
@@ -84,9 +93,24 @@ def format_event(event: SampleEvent) -> bytes:
             "intensities": dict(zip(measured.proteins, measured.values.tolist(), strict=True)),
             "quantity": measured.quantity,
             "genes": {p: gene for p in measured.proteins if (gene := event.genes.get(p))},
-            "file": event.source,
+            "file": event.source.model_dump(exclude_defaults=True),
         }
     return orjson.dumps(body)
+
+
+def _source(sample_id: str, body: EventBody, sha256: str) -> Source:
+    received = {"name": body.source or "event", "sha256": sha256, "format": "event"}
+    if body.file is None:
+        return Source.model_validate(received)
+    stated = body.file.model_dump(exclude_none=True)
+    try:
+        size = len(orjson.dumps(stated))
+    except orjson.JSONEncodeError as error:
+        raise InputError(f'event for "{sample_id}": "file" cannot be stored: {error}') from None
+    if size > _MAX_FILE_NOTE_BYTES:
+        raise InputError(f'event for "{sample_id}": "file" is over {_MAX_FILE_NOTE_BYTES:,} bytes')
+    checked = {"claimed": sorted(stated), "event_sha256": sha256}
+    return Source.model_validate(received | stated | checked)
 
 
 def _measurement(sample_id: str, body: EventBody) -> Measurement:

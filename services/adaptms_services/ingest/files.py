@@ -4,23 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 
 from adaptms.domain.sample import is_reference
-from adaptms.domain.types import Json
 from adaptms.formats.delivery import Upload, read_delivery
 from adaptms.formats.options import ReadOptions
 from adaptms.store.store import Store
+from adaptms_services.answers.samples import Added, Counts
 from adaptms_services.ingest.plexes import late_ratios
 from adaptms_services.ingest.worker import ingest, refuse
 
 
 def ingest_files(
     store: Store, files: Sequence[Upload], sheet: Upload | None, options: ReadOptions, actor: str
-) -> Json:
-    """Store what can be read. A refused file stores nothing, and does not stop the others.
-
-    The answer has `files` (how each was read, or its `error`), `samples` (the ids that came with
-    a measurement), `counts`, `unmatched`, and `errors`: a line for each thing that was refused.
-    """
-    known = dict(store.state.metadata)
+) -> Added:
+    """Store what can be read. A refused file stores nothing, and does not stop the others."""
+    known = store.samples.all_metadata()
     delivery = read_delivery(files, sheet, options, known)
     refused = [(file.name, file.error) for file in delivery.reading.files if file.error]
     with store.loading():
@@ -33,12 +29,14 @@ def ingest_files(
         refuse(store, name, reason, actor)
     stored = [receipt for receipt in receipts if not receipt.error]
     counts = Counter(receipt.measurement for receipt in stored)
-    return {
-        **delivery.reading.model_dump(mode="json"),
-        "samples": list(dict.fromkeys(r.sample_id for r in stored if r.measurement)),
-        "counts": {
-            **{fate: counts[fate] for fate in ("new", "revised", "unchanged")},
-            "metadata_changed": sum(receipt.metadata_changed for receipt in stored),
-        },
-        "errors": [reason for _, reason in refused],
-    }
+    return Added(
+        **dict(delivery.reading),
+        samples=list(dict.fromkeys(r.sample_id for r in stored if r.measurement)),
+        counts=Counts(
+            new=counts["new"],
+            revised=counts["revised"],
+            unchanged=counts["unchanged"],
+            metadata_changed=sum(receipt.metadata_changed for receipt in stored),
+        ),
+        errors=[reason for _, reason in refused],
+    )

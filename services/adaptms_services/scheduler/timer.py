@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from adaptms.domain.errors import AdaptmsError
+from adaptms.domain.events import Event, TaskDefined, TaskRemoved
 from adaptms.domain.task import Policy
-from adaptms.store.entries import Entry, Kind
-from adaptms.store.references import uses_withdrawn
+from adaptms.store.store import Store
 from adaptms_services.scheduler.alerts import raise_alerts
 from adaptms_services.scheduler.refresh import Refresher
-from adaptms_services.scheduler.tasks import trigger_of
+from adaptms_services.scheduler.triggers import trigger_of
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +25,9 @@ _ALERT_SECONDS = 60
 class Timer:
     """Whether a refresh is due is read from the store, so a missed or repeated tick is harmless."""
 
-    def __init__(self, refresher: Refresher) -> None:
-        self._refresher, self._store = refresher, refresher.store
+    def __init__(self, store: Store, refresher: Refresher) -> None:
+        self._store, self._refresher = store, refresher
+        self._running = ExitStack()
         # Without a grace time, APScheduler skips a job that is a second late.
         defaults = {"misfire_grace_time": None, "coalesce": True}
         self._scheduler = BackgroundScheduler(timezone="UTC", job_defaults=defaults)
@@ -38,36 +40,33 @@ class Timer:
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
         self._scheduler.add_job(self.catch_up, "interval", seconds=_TICK_SECONDS)
         self._scheduler.add_job(self.watch, "interval", seconds=_ALERT_SECONDS)
-        with self._store.lock:
-            self._schedule(next_run_time=datetime.now(UTC))
-            self._store.listeners.append(self._notice)
+        self._schedule(next_run_time=datetime.now(UTC))
         self._scheduler.start()
+        self._running.callback(self._scheduler.shutdown)
+        self._running.enter_context(self._store.listening(self._notice))
 
     def close(self) -> None:
         """Wait for what is running, and start nothing more."""
-        if self._scheduler.running:
-            self._store.listeners.remove(self._notice)
-            self._scheduler.shutdown()
+        self._running.close()
 
     def catch_up(self) -> None:
         """What waits for no schedule: a first model, a changed definition, a withdrawal."""
-        state = self._store.state
-        if self._caught_up_seq == state.changed_seq or self._store.is_loading:
+        store, seq = self._store, self._store.changed_seq
+        if self._caught_up_seq == seq or store.is_loading:
             return
-        seq = state.changed_seq
-        for record in state.live_tasks():
+        for record in store.tasks:
             model, candidate = record.model, record.candidate
             unbuilt = model is None or candidate is None or candidate.task != record.task
-            if unbuilt or (model and uses_withdrawn(self._store, model)):
-                self._refresh(record.task.name)
+            if unbuilt or (model and store.tasks.uses_withdrawn(model)):
+                self._refresh(record.name)
         self._caught_up_seq = seq
 
     def watch(self) -> None:
         """Look for drift, if anything has happened."""
-        if self._watched_seq != self._store.ledger.head.seq:
-            for record in self._store.state.live_tasks():
+        if self._watched_seq != self._store.head.seq:
+            for record in self._store.tasks:
                 raise_alerts(self._store, record, ACTOR)
-            self._watched_seq = self._store.ledger.head.seq
+            self._watched_seq = self._store.head.seq
 
     def _refresh(self, name: str) -> None:
         try:
@@ -75,12 +74,13 @@ class Timer:
         except AdaptmsError as error:
             log.error("refresh of %s failed: %s", name, error)
 
-    def _notice(self, entries: Sequence[Entry]) -> None:
-        if entries[0].kind in (Kind.TASK, Kind.TASK_REMOVED):
-            self._schedule()
+    def _notice(self, events: Sequence[Event]) -> None:
+        if isinstance(events[0], TaskDefined | TaskRemoved):
+            with self._store.steady():  # two definitions at once must not cross
+                self._schedule()
 
     def _schedule(self, **first_run: datetime) -> None:
-        policies = {record.task.name: record.policy for record in self._store.state.live_tasks()}
+        policies = {record.name: record.policy for record in self._store.tasks}
         for name in self._policies.keys() - policies.keys():
             self._scheduler.remove_job(name)
         for name, policy in policies.items():

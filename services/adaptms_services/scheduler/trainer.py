@@ -10,15 +10,15 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, wait
 
-import orjson
 from threadpoolctl import threadpool_limits
 
 from adaptms.domain.errors import AdaptmsError, StoreError
+from adaptms.domain.evidence import UsualLevels, Verdict
 from adaptms.domain.reference import Reference
+from adaptms.domain.summary import ModelSummary
 from adaptms.domain.task import Task
-from adaptms.domain.types import Json
 from adaptms.method.model import Model
 from adaptms.method.sites import SiteOffsets
 from adaptms.monitoring.contamination import usual_levels
@@ -27,15 +27,22 @@ _STOPPING = "the hub is stopping: the refresh is due again at its next start"
 
 
 @dataclass(frozen=True)
+class Gate:
+    """What a candidate is compared with."""
+
+    current: bytes  # the model in use
+    known: dict[str, int]  # the classes that it learnt, by sample
+    labelled_at: list[str]  # when each of the candidate's rows got its label
+
+
+@dataclass(frozen=True)
 class Order:
-    """What to fit, and what to compare it with."""
+    """What to fit."""
 
     task: Task
     reference: Reference
-    calibrations: dict[str, bytes]  # bundles by site
-    sites: list[str]  # of the reference's rows
-    current: bytes | None  # the bundle to beat, if there is a gate
-    known: dict[str, int]  # the classes that it learnt, by sample
+    offsets: list[SiteOffsets | None]  # of the reference's rows
+    gate: Gate | None
 
 
 @dataclass(frozen=True)
@@ -43,13 +50,10 @@ class Trained:
     """A candidate, and the gate's view of it."""
 
     model_id: str
-    bundle: bytes
-    summary: Json
-    usual_levels: Json
-    passed: bool = True
-    reason: str = ""
-    evidence: Json | None = None
-    suspects: list[Json] | None = None
+    content: bytes
+    summary: ModelSummary
+    usual_levels: UsualLevels
+    verdict: Verdict | None
 
 
 def train(order: Order) -> Trained:
@@ -58,46 +62,45 @@ def train(order: Order) -> Trained:
     from adaptms.method.training import fit_model
     from adaptms.monitoring.gate import judge
 
-    by_site = {k: SiteOffsets.from_json(orjson.loads(v)) for k, v in order.calibrations.items()}
-    offsets = [by_site.get(site) for site in order.sites] if by_site else None
+    reference, offsets, gate = order.reference, order.offsets, order.gate
     with threadpool_limits(1):  # the last bits, and so the model's id, depend on the thread count
-        model = fit_model(order.task, order.reference, offsets=offsets)
-        built = model.id, model.to_bytes(), model.summary(), usual_levels(order.reference)
-        if order.current is None:
-            return Trained(*built)
-        verdict = judge(Model.from_bytes(order.current), model, order.reference, order.known)
-    return Trained(*built, verdict.passed, verdict.reason, verdict.evidence, verdict.suspects)
+        model = fit_model(order.task, reference, offsets=offsets)
+        verdict = gate and judge(
+            Model.from_bytes(gate.current), model, reference, gate.known,
+            offsets=offsets, labelled_at=gate.labelled_at,
+        )  # fmt: skip
+        levels = usual_levels(reference)
+    return Trained(model.id, model.to_bytes(), model.summary(), levels, verdict)
 
 
 class TrainingProcess:
     """Fits in a process of low priority, so that a refresh never holds up ingest or scoring."""
 
     def __init__(self) -> None:
+        self._context = multiprocessing.get_context("spawn")
         self._pool: ProcessPoolExecutor | None = None
-        self._closed = False
+        # The process ends when the sending side is closed: by `close`, or by the hub's death.
+        self._lifeline, self._holding = self._context.Pipe(duplex=False)
 
     def __call__(self, order: Order) -> Trained:
-        if self._closed:
+        if self._holding.closed:
             raise StoreError(_STOPPING)
         if self._pool is None:
-            context = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(1, context, initializer=_serve_the_hub)
+            self._pool = ProcessPoolExecutor(1, self._context, _serve_the_hub, (self._lifeline,))
         try:
             with _deaf_to_ctrl_c():
                 future = self._pool.submit(train, order)
             return future.result()
         except BrokenProcessPool:
             self._pool = None
-            if self._closed:
+            if self._holding.closed:
                 raise StoreError(_STOPPING) from None
             raise AdaptmsError("the training process died: it may have run out of memory") from None
 
     def close(self) -> None:
         """Abandon a fit under way: it is due again at the next start."""
-        self._closed = True
+        self._holding.close()
         if pool := self._pool:
-            for process in list(pool._processes.values()):
-                process.terminate()
             pool.shutdown()
 
 
@@ -114,15 +117,13 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _serve_the_hub() -> None:
+def _serve_the_hub(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(10)
 
-    def die_with_parent() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent is not None
-        wait([parent.sentinel])
+    def end_with_the_hub() -> None:
+        wait([lifeline])
         os._exit(1)
 
-    threading.Thread(target=die_with_parent, daemon=True).start()
+    threading.Thread(target=end_with_the_hub, daemon=True).start()

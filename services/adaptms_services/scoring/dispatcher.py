@@ -6,16 +6,18 @@ import time
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Sequence
 
-from adaptms.domain.outcome import Outcome
+from adaptms.domain import events
+from adaptms.domain.outcome import NoCall, ReasonCode
+from adaptms.domain.records import ModelRecord, TaskRecord
+from adaptms.domain.rules.due import Job
 from adaptms.domain.sample import Sample
-from adaptms.store.entries import ACTIVATIONS, Draft, Entry, Kind
 from adaptms.store.ledger import now
-from adaptms.store.records import ModelRecord, TaskRecord
-from adaptms.store.references import to_score, uses_withdrawn
-from adaptms.store.store import Store
-from adaptms_services.scoring.jobs import Job, due
+from adaptms.store.references import to_score
+from adaptms.store.store import Store, Transaction
+from adaptms_services.answers.service import Backlog
+from adaptms_services.scoring.jobs import jobs_of
 from adaptms_services.scoring.messages import Batch, Request, Scored
-from adaptms_services.scoring.results import result_drafts
+from adaptms_services.scoring.results import record_result
 from adaptms_services.scoring.worker import failure, software
 
 ACTOR = "scoring"
@@ -23,24 +25,30 @@ MAX_TRIES = 5  # workers lost while holding a sample's job, before it is given u
 
 _MAX_SAMPLES = 256
 _BATCH_SECONDS = 0.1  # long enough to pay for a commit, short enough for workers to share a load
-_POLITE_SECONDS = 0.003  # of re-scoring at a time, while new samples are coming in
+_SLICE_SECONDS = 0.003  # of re-scoring at a time, while new samples are coming in
 _QUIET_SECONDS = 2.0  # since the last new sample, before re-scoring takes full batches
 _GUESS_SECONDS = 0.02  # a job's cost, until its task has been timed
 _OVERHEAD_SECONDS = 0.0002  # per job, outside the worker
 
-_AFFECT_A_SAMPLE = (Kind.MEASUREMENT, Kind.METADATA, Kind.RESCORE)
-_AFFECT_ALL = ACTIVATIONS | {Kind.TASK, Kind.CALIBRATED, Kind.RESCORE, Kind.WITHDRAWN}
+_AFFECT_A_SAMPLE = (events.Measured, events.Described, events.RescoreRequested)
+_AFFECT_ALL = (
+    events.Activation,
+    events.TaskDefined,
+    events.SiteCalibrated,
+    events.RescoreRequested,
+    events.Withdrawn,
+)
 
 
 class Dispatcher:
     """Any number of threads may `take` a batch; each must `finish` it or give it back.
 
-    A `polite` one re-scores in thin slices while new samples are coming in.
+    One that `yields_to_new_samples` re-scores in thin slices while they are coming in.
     """
 
-    def __init__(self, store: Store, *, polite: bool = True) -> None:
-        self._store, self._polite = store, polite
-        self._changed = threading.Condition(store.lock)
+    def __init__(self, store: Store, *, yields_to_new_samples: bool) -> None:
+        self._store, self._yields = store, yields_to_new_samples
+        self._changed = threading.Condition()  # taken before the store, never after
         # Samples that may have a job due.
         self._new: OrderedDict[str, None] = OrderedDict()
         self._background: OrderedDict[str, None] = OrderedDict()
@@ -50,13 +58,10 @@ class Dispatcher:
         self._seconds: dict[str, float] = {}  # per job, by task
         self._last_arrival = 0.0
         self.closed = False
-        with store.lock:
-            self._check_all()
-            store.listeners.append(self._notice)
+        self._check_all()
 
-    def backlog(self) -> dict[str, int]:
-        """Samples waiting, and samples with a worker."""
-        return {"new": len(self._new), "rescoring": len(self._background), "out": len(self._out)}
+    def backlog(self) -> Backlog:
+        return Backlog(new=len(self._new), rescoring=len(self._background), out=len(self._out))
 
     def take(self, timeout: float) -> Batch | None:
         """The next batch, or None if nothing falls due in time."""
@@ -69,7 +74,7 @@ class Dispatcher:
             self._batches[batch_id] = [(job, None) for job in jobs]
             self._out.update(job.sample.sample_id for job in jobs)
         try:
-            loaded = self._store.measurements([job.sample.measurement for job in jobs])
+            loaded = self._store.samples.measurements([job.sample.measurement for job in jobs])
         except Exception:
             self.release(batch_id)
             raise
@@ -90,13 +95,12 @@ class Dispatcher:
         """Record workers' answers. One for a batch that is no longer out is a duplicate."""
         with self._changed:
             mine = {a.batch_id: a for a in answers if a.batch_id in self._batches}
-            drafts: list[Draft] = []
             try:
-                for answer in mine.values():
-                    self._draft(answer, drafts)
-                self._store.append(drafts, ACTOR)
-                for draft in drafts if self._tries else ():
-                    self._tries.pop(draft.sample_id or "", None)
+                with self._store.transaction(ACTOR) as transaction:
+                    for answer in mine.values():
+                        self._record(answer, transaction)
+                for event, _ in transaction.events if self._tries else ():
+                    self._tries.pop(event.sample_id, None)
             finally:
                 # Recorded or not, each sample is looked at again: something may have changed.
                 for batch_id in mine:
@@ -105,12 +109,12 @@ class Dispatcher:
     def release(self, batch_id: str) -> None:
         """Take a batch back unanswered, through no fault of its samples."""
         with self._changed:
-            models = self._models()
+            models = self._store.tasks.scoring()
             for job, _ in reversed(self._batches.pop(batch_id, [])):
                 if (sample_id := job.sample.sample_id) in self._out:
                     self._out.remove(sample_id)
                     if self._jobs_of(sample_id, models):
-                        rescored = job.cause_seq > job.sample.measurement.seq
+                        rescored = job.cause.seq > job.sample.measurement.seq
                         queue = self._background if rescored else self._new
                         queue[sample_id] = None
                         queue.move_to_end(sample_id, last=False)
@@ -124,17 +128,18 @@ class Dispatcher:
             self._tries.update(samples)
             if len(samples) == 1 and self._tries[min(samples)] >= MAX_TRIES:
                 outcomes = [failure(f"{reason}, {MAX_TRIES} times") for _ in items]
-                self.finish([Scored(batch_id, outcomes, {}, software())])
+                given_up = Scored(
+                    batch_id=batch_id, outcomes=outcomes, seconds={}, software=software()
+                )
+                self.finish([given_up])
             self.release(batch_id)
 
     def wait(self, sample_ids: Iterable[str] | None = None, timeout: float | None = None) -> bool:
         """Until these samples, which go first, have every result that is due; or all samples."""
         with self._changed:
             if sample_ids is None:
-                self._changed.wait_for(
-                    lambda: self.closed or not any(self.backlog().values()), timeout
-                )
-                return not any(self.backlog().values())
+                self._changed.wait_for(lambda: self.closed or not self.backlog().total, timeout)
+                return not self.backlog().total
             left = list(sample_ids)
             for sample_id in left:
                 if sample_id in self._background:
@@ -155,15 +160,17 @@ class Dispatcher:
             self.closed = True
             self._changed.notify_all()
 
-    def _notice(self, entries: Sequence[Entry]) -> None:
-        measured = self._store.state.measured
-        for entry in entries:
-            if entry.kind in _AFFECT_A_SAMPLE and entry.sample_id in measured:
-                self._hurry(entry.sample_id)
-                self._last_arrival = time.monotonic()
-        if any(entry.kind in _AFFECT_ALL and entry.sample_id is None for entry in entries):
-            self._check_all()
-        self._changed.notify_all()
+    def notice(self, recorded: Sequence[events.Event]) -> None:
+        """The store's listener: look again at the samples that these events could make due."""
+        samples = self._store.samples
+        with self._changed:
+            for event in recorded:
+                if isinstance(event, _AFFECT_A_SAMPLE) and samples.get(event.sample_id):
+                    self._hurry(event.sample_id)
+                    self._last_arrival = time.monotonic()
+            if any(isinstance(e, _AFFECT_ALL) and not e.sample_id for e in recorded):
+                self._check_all()
+            self._changed.notify_all()
 
     def _hurry(self, sample_id: str) -> None:
         self._background.pop(sample_id, None)
@@ -171,23 +178,11 @@ class Dispatcher:
 
     def _check_all(self) -> None:
         # Newest first: after a restart, those are the ones without a result.
-        stored = reversed(self._store.state.measured)
+        stored = reversed(self._store.samples.ids())
         self._background = OrderedDict.fromkeys(s for s in stored if s not in self._new)
 
-    def _models(self) -> list[tuple[TaskRecord, ModelRecord]]:
-        """A model that holds a withdrawn sample scores nothing: its jobs wait for the rebuild."""
-        return [
-            (record, model)
-            for record in self._store.state.live_tasks()
-            if (model := record.model) and not uses_withdrawn(self._store, model)
-        ]
-
     def _jobs_of(self, sample_id: str, models: list[tuple[TaskRecord, ModelRecord]]) -> list[Job]:
-        state = self._store.state
-        if sample_id in self._out or sample_id not in state.measured:
-            return []
-        sample, head_seq = state.snapshot(sample_id), self._store.ledger.head.seq
-        jobs = [job for pair in models if (job := due(state, *pair, sample, head_seq))]
+        jobs = [] if sample_id in self._out else jobs_of(self._store, sample_id, models)
         # A task that runs on another's call waits for the call.
         pending = {job.model.task.name for job in jobs}
         return [j for j in jobs if not (j.model.task.after and j.model.task.after.task in pending)]
@@ -195,14 +190,15 @@ class Dispatcher:
     def _next_jobs(self) -> list[Job]:
         if not (self._new or self._background):
             return []
-        busy = self._polite and time.monotonic() - self._last_arrival < _QUIET_SECONDS
-        jobs = self._fill(self._new, _BATCH_SECONDS)
-        jobs = jobs or self._fill(self._background, _POLITE_SECONDS if busy else _BATCH_SECONDS)
+        busy = self._yields and time.monotonic() - self._last_arrival < _QUIET_SECONDS
+        with self._store.steady():
+            jobs = self._fill(self._new, _BATCH_SECONDS)
+            jobs = jobs or self._fill(self._background, _SLICE_SECONDS if busy else _BATCH_SECONDS)
         self._changed.notify_all()  # samples with nothing due have left the queues
         return jobs
 
     def _fill(self, queue: OrderedDict[str, None], seconds: float) -> list[Job]:
-        models, samples = self._models(), 0
+        models, samples = self._store.tasks.scoring(), 0
         jobs: list[Job] = []
         while queue and seconds > 0 and samples < _MAX_SAMPLES:
             sample_id = next(iter(queue))
@@ -217,17 +213,17 @@ class Dispatcher:
                 seconds -= sum(self._seconds.get(j.model.task.name, _GUESS_SECONDS) for j in found)
         return jobs
 
-    def _draft(self, answer: Scored, drafts: list[Draft]) -> None:
+    def _record(self, answer: Scored, transaction: Transaction) -> None:
         store, outcomes, at = self._store, iter(answer.outcomes), now()
         items = self._batches[answer.batch_id]
         models = {job.model.model_id: job.model for job, _ in items}
-        barred = {key for key, model in models.items() if uses_withdrawn(store, model)}
+        barred = {key for key, model in models.items() if store.tasks.uses_withdrawn(model)}
         for model_id, seconds in answer.seconds.items():
             self._seconds[models[model_id].task.name] = seconds + _OVERHEAD_SECONDS
         for job, sample in items:
             if sample is None:
                 continue
-            outcome = Outcome("no_call", reason=job.excluded) if job.excluded else next(outcomes)
-            if job.model.model_id not in barred and job.sample.sample_id in store.state.measured:
-                seq = store.ledger.head.seq + len(drafts) + 1
-                drafts += result_drafts(store, job, sample, outcome, answer.software, seq, at)
+            retraction = job.excluded and NoCall(ReasonCode.NOT_APPLICABLE, job.excluded).outcome()
+            outcome = retraction or next(outcomes)
+            if job.model.model_id not in barred and store.samples.get(job.sample.sample_id):
+                record_result(store, transaction, job, sample, outcome, answer.software, at)

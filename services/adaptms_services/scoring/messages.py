@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from adaptms.domain.outcome import Outcome
 from adaptms.domain.sample import Sample
+from adaptms.domain.types import Value
 
 
 @dataclass(slots=True, frozen=True)
@@ -23,8 +24,7 @@ class Batch:
     requests: list[Request]
 
 
-@dataclass(slots=True, frozen=True)
-class Scored:
+class Scored(Value):
     """A worker's answer to a batch."""
 
     batch_id: str

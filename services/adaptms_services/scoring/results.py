@@ -1,104 +1,113 @@
-"""A job and its outcome become a result, with provenance, ready for the ledger."""
+"""A job and its outcome become a result, with provenance, in the ledger."""
 
 import hashlib
+from typing import Literal
 
 import orjson
 
-from adaptms import NOTICE
-from adaptms.domain.outcome import Outcome
+from adaptms.domain.events import CallChanged, Refused, ResultIssued
+from adaptms.domain.outcome import Outcome, Quality, ReasonCode
+from adaptms.domain.result import Provenance, Result, ResultBrief, ScoredAs, ScoredMeasurement
+from adaptms.domain.rules.changes import call_changed
+from adaptms.domain.rules.due import Job
 from adaptms.domain.sample import Sample
-from adaptms.domain.types import Json
 from adaptms.monitoring.contamination import flag
-from adaptms.store.entries import Draft, Kind
-from adaptms.store.records import ResultRecord
-from adaptms.store.store import Store
-from adaptms_services.scoring.jobs import Job
+from adaptms.store.store import Store, Transaction
 
-_WATCHED = ("depth", "missing", "shift", "distance")  # kept in memory for drift
+_IN_BRIEF = ("depth", "missing", "shift", "distance", "contaminated")  # for lists and for drift
+_UNSCORED: dict[ReasonCode | None, Literal["not_applicable", "failed"]] = {
+    ReasonCode.NOT_APPLICABLE: "not_applicable",
+    ReasonCode.FAILED: "failed",
+}
 
 
-def result_drafts(
-    store: Store, job: Job, scored: Sample, outcome: Outcome, software: Json, seq: int, at: str
-) -> list[Draft]:
-    """The result that will be entry `seq`, and what is announced with it."""
+def record_result(
+    store: Store,
+    transaction: Transaction,
+    job: Job,
+    scored: Sample,
+    outcome: Outcome,
+    software: dict[str, str],
+    at: str,
+) -> None:
+    """Add the result, and what is announced with it."""
     sample, model, previous = job.sample, job.model, job.previous
-    task, measurement = model.task.name, sample.measurement
+    provenance = _provenance(store, job, scored, outcome, software, at)
+    result = _result(store, job, outcome, provenance, transaction.next_seq)
+    brief = {name: getattr(result, name) for name in ResultBrief.model_fields}
+    brief |= {"sample_id": result.sample_id, "task_name": result.task}
+    issued = ResultIssued(
+        **brief,
+        quality=Quality(**{name: getattr(result.quality, name) for name in _IN_BRIEF}),
+        measurement_seq=sample.measurement.seq,
+        metadata_seq=sample.metadata_seq,
+        calibration_id=job.calibration_id,
+        planned_seq=job.planned_seq,
+        member=sample.sample_id in store.tasks.members(model),
+        unscored=_UNSCORED.get(outcome.reason_code),
+    )
+    transaction.add(issued, result.model_dump_json().encode())
+    if previous and result.call_changed:
+        change = CallChanged(**brief, previous_call=previous.call, previous_status=previous.status)
+        transaction.add(change)
+    if issued.unscored == "failed":
+        refusal = Refused(
+            sample_id=result.sample_id,
+            task_name=result.task,
+            name=f"job {result.task}",
+            reason=result.reason or "",
+            result_id=result.result_id,
+        )
+        transaction.add(refusal)
+
+
+def _result(store: Store, job: Job, outcome: Outcome, provenance: Provenance, seq: int) -> Result:
+    sample, model, previous = job.sample, job.model, job.previous
     supersedes = previous.result_id if previous else None
-    pins = (measurement.seq, sample.metadata_seq, model.model_id, job.calibration_id)
-    identity = orjson.dumps((store.id, sample.sample_id, task, pins, job.cause_seq, supersedes))
-    unscored = "not_applicable" if job.excluded else None
-    unscored = "failed" if outcome.provenance.get("failed") else unscored
-    short = {
-        "result_id": hashlib.sha256(identity).hexdigest()[:24],
-        "model_id": model.model_id,
-        "status": outcome.status,
-        "call": outcome.call,
-        "probabilities": outcome.probabilities,
-        "why": job.why,
-        "supersedes": supersedes,
-        "call_changed": previous is not None and previous.call != outcome.call,
-    }
-    contaminated = flag(outcome.quality.get("contamination", {}), model.usual_levels)
-    result = {
-        "sample_id": sample.sample_id,
-        "subject": sample.metadata.get("subject"),
-        "task": task,
-        **short,
-        "reason": outcome.reason,
-        "seq": seq,
-        "issued_at": at,
-        "contributions": outcome.contributions,
-        "quality": outcome.quality | {"contaminated": contaminated},
-        "provenance": {
-            "source": measurement.source,
-            "measurement": {
-                "sha256": measurement.hash,
-                "revision": measurement.revision,
-                "quantity": measurement.quantity,
-                "seq": measurement.seq,
-            },
-            "metadata_seq": sample.metadata_seq,
-            "model_id": model.model_id,
-            "model_version": model.version,
-            "calibration_id": job.calibration_id,
-            "cause_seq": job.cause_seq,
-            "scored_as": {
-                "id": scored.id,
-                "subject": scored.subject,
-                "metadata": scored.metadata,
-                "relatives": scored.relatives,
-            },
-            **outcome.provenance,
-            "software": software,
-            "store": store.id,
-            "time": at,
-        },
-        "notice": NOTICE,
-    }
-    body = short | {
-        "quality": {key: outcome.quality[key] for key in _WATCHED if key in outcome.quality},
-        "measurement_seq": measurement.seq,
-        "metadata_seq": sample.metadata_seq,
-        "calibration_id": job.calibration_id,
-        "planned_seq": job.planned_seq,
-        "member": sample.sample_id in store.members(model),
-        "unscored": unscored,
-    }
-    drafts = [Draft(Kind.RESULT, body, sample.sample_id, task, orjson.dumps(result))]
-    if previous is not None and _needs_review(previous, outcome):
-        change = short | {"previous_call": previous.call, "previous_status": previous.status}
-        drafts.append(Draft(Kind.CALL_CHANGED, change, sample.sample_id, task))
-    if unscored == "failed":
-        refusal = {"name": f"job {task}", "reason": outcome.reason, "result_id": short["result_id"]}
-        drafts.append(Draft(Kind.REFUSED, refusal, sample.sample_id, task))
-    return drafts
+    pins = (sample.measurement.seq, sample.metadata_seq, model.model_id, job.calibration_id)
+    identity = (store.id, sample.sample_id, model.task.name, pins, job.cause.seq, supersedes)
+    contaminated = flag(outcome.quality.contamination, model.usual_levels)
+    quality = outcome.quality.model_copy(update={"contaminated": contaminated})
+    return Result(
+        **vars(outcome) | {"quality": quality, "provenance": provenance},
+        sample_id=sample.sample_id,
+        subject=sample.metadata.get("subject"),
+        task=model.task.name,
+        result_id=hashlib.sha256(orjson.dumps(identity)).hexdigest()[:24],
+        model_id=model.model_id,
+        why=job.cause.why,
+        supersedes=supersedes,
+        call_changed=previous is not None and call_changed(previous, outcome),
+        seq=seq,
+        issued_at=provenance.time,
+    )
 
 
-def _needs_review(previous: ResultRecord, outcome: Outcome) -> bool:
-    """A call was reversed or taken back, or is made against the earlier lean.
-
-    An uncertain result that leans the other way now is no news: nobody could act on either.
-    """
-    if previous.call != outcome.call:
-        return "called" in (previous.status, outcome.status)
-    return previous.status == "called" and outcome.status != "called"
+def _provenance(
+    store: Store, job: Job, scored: Sample, outcome: Outcome, software: dict[str, str], at: str
+) -> Provenance:
+    measured = job.sample.measurement
+    return Provenance(
+        **vars(outcome.provenance),
+        source=measured.source,
+        measurement=ScoredMeasurement(
+            sha256=measured.hash,
+            revision=measured.revision,
+            quantity=measured.quantity,
+            seq=measured.seq,
+        ),
+        metadata_seq=job.sample.metadata_seq,
+        model_id=job.model.model_id,
+        model_version=job.model.version,
+        calibration_id=job.calibration_id,
+        cause_seq=job.cause.seq,
+        scored_as=ScoredAs(
+            id=scored.id,
+            subject=scored.subject,
+            metadata=dict(scored.metadata),
+            relatives=scored.relatives,
+        ),
+        software=software,
+        store=store.id,
+        time=at,
+    )

@@ -1,4 +1,4 @@
-"""The scoring worker. It needs no store: only a way to fetch a bundle by its id."""
+"""The scoring worker. It needs no store: only a way to fetch a model by its id."""
 
 import logging
 import platform
@@ -11,7 +11,7 @@ from importlib.metadata import distributions
 
 import orjson
 
-from adaptms.domain.outcome import Outcome
+from adaptms.domain.outcome import NoCall, Outcome, ReasonCode
 from adaptms.method.model import Model
 from adaptms.method.scoring import score
 from adaptms.method.sites import SiteOffsets
@@ -20,7 +20,7 @@ from adaptms_services.scoring.messages import Batch, Request, Scored
 
 log = logging.getLogger(__name__)
 
-# Bundles as they travel; loaded, with the solver's state, they take about twice this.
+# Models as they travel; loaded, with the solver's state, they take about twice this.
 _CACHE_BYTES = 128 * 2**20
 _PACKAGES = ("adaptms", "numpy", "scipy", "scikit-learn", "xgboost", "xgboost-cpu")
 
@@ -34,11 +34,11 @@ def software() -> dict[str, str]:
 
 def failure(reason: str) -> Outcome:
     """The outcome of a job that could not be run to its end."""
-    return Outcome("no_call", reason=f"scoring failed: {reason}", provenance={"failed": True})
+    return NoCall(ReasonCode.FAILED, f"scoring failed: {reason}").outcome()
 
 
 class Scorer:
-    """Runs batches. `fetch` gives a bundle's bytes, or raises NotFoundError."""
+    """Runs batches. `fetch` gives a model's or a site calibration's bytes, or raises NotFoundError."""
 
     def __init__(self, fetch: Callable[[str], bytes]) -> None:
         self._fetch = fetch
@@ -46,7 +46,7 @@ class Scorer:
         self._cache: dict[str, tuple[int, Model | SiteOffsets]] = {}  # least recently used first
 
     def run(self, batch: Batch) -> Scored:
-        """Score every request. Only a bundle that cannot be had raises."""
+        """Score every request. Only a model that cannot be had raises."""
         by_model = defaultdict(list)
         for i, request in enumerate(batch.requests):
             by_model[request.model_id].append(i)
@@ -60,9 +60,11 @@ class Scorer:
             outcomes.update(zip(indices, _score(requests, model, offsets), strict=True))
             seconds[model_id] = (time.perf_counter() - started) / len(indices)
         levels = cache(marker_levels)  # once per measurement, however many tasks
-        for i, request in enumerate(batch.requests):
-            outcomes[i].quality["contamination"] = levels(request.sample.measurement)
-        return Scored(batch.id, [outcomes[i] for i in range(len(outcomes))], seconds, software())
+        ordered = [
+            _with_levels(outcomes[i], levels(request.sample.measurement))
+            for i, request in enumerate(batch.requests)
+        ]
+        return Scored(batch_id=batch.id, outcomes=ordered, seconds=seconds, software=software())
 
     def model(self, model_id: str) -> Model:
         """A model, fetched once."""
@@ -79,21 +81,26 @@ class Scorer:
         return offsets
 
     def forget(self) -> None:
-        """Drop every cached bundle, after an erasure."""
+        """Drop every cached model, after an erasure."""
         with self._lock:
             self._cache.clear()
 
     def _cached(
-        self, bundle_id: str, load: Callable[[bytes], Model | SiteOffsets]
+        self, artifact_id: str, load: Callable[[bytes], Model | SiteOffsets]
     ) -> Model | SiteOffsets:
         with self._lock:
-            if (found := self._cache.pop(bundle_id, None)) is None:
-                raw = self._fetch(bundle_id)
+            if (found := self._cache.pop(artifact_id, None)) is None:
+                raw = self._fetch(artifact_id)
                 found = len(raw), load(raw)
                 while self._cache and sum(n for n, _ in self._cache.values()) > _CACHE_BYTES:
                     del self._cache[next(iter(self._cache))]
-            self._cache[bundle_id] = found
+            self._cache[artifact_id] = found
             return found[1]
+
+
+def _with_levels(outcome: Outcome, levels: dict[str, float]) -> Outcome:
+    quality = outcome.quality.model_copy(update={"contamination": levels})
+    return outcome.model_copy(update={"quality": quality})
 
 
 def _score(

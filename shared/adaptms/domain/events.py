@@ -99,14 +99,17 @@ def class_of(kind: str) -> type[Event]:
     return _CLASSES[kind]
 
 
-def read_event(body: str, **header: str | int) -> Event:
-    """The inverse of `Event.body`. Raises KeyError or ValueError for what no release wrote."""
-    cls, fields = class_of(str(header["kind"])), orjson.loads(body)
-    if (version := fields.pop(_VERSION, 1)) > cls.stored_version:
+def read_event(
+    body: Json, seq: int, at: str, actor: str, kind: str, sample_id: str | None, task: str | None
+) -> Event:
+    """From an entry's parsed body, which is used up. Raises for what no release has written."""
+    cls = class_of(kind)
+    if (version := body.pop(_VERSION, 1)) > cls.stored_version:
         raise ValueError(f"it has version {version}, from a later adaptms")
     if version < cls.stored_version:
-        fields = cls.upgraded(fields, version)
-    return cls.model_validate(fields | header)
+        body = cls.upgraded(body, version)
+    body.update(seq=seq, at=at, actor=actor, sample_id=sample_id or "", task_name=task or "")
+    return cls.model_validate(body)
 
 
 class ProteinsNumbered(Event):

@@ -10,7 +10,8 @@ from operator import lt
 import numpy as np
 
 from adaptms.domain.names import fold
-from adaptms.domain.types import Floats, Json, Metadata
+from adaptms.domain.source import Source
+from adaptms.domain.types import Floats, Metadata
 
 # The quantity of a plain matrix or a bare event. It may be scored against any reference.
 UNSPECIFIED = "unspecified"
@@ -70,8 +71,7 @@ class SampleEvent:
     measurement: Measurement | None = None
     # Folded column -> text. A column left out stays as it was; None clears it.
     metadata: Mapping[str, str | None] = field(default_factory=dict)
-    # Where the measurement came from: `name`, `sha256`, `format`, and how it was read.
-    source: Json = field(default_factory=dict)
+    source: Source = field(default_factory=lambda: Source(name="event"))
     genes: Mapping[str, str] = field(default_factory=dict)  # protein -> gene names, where known
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import category
 from adaptms.domain.sample import Sample, SampleEvent
+from adaptms.domain.source import Source
 from adaptms.domain.types import Metadata
 from adaptms.formats import mismatches
 from adaptms.formats.events import Events, with_ratios
@@ -217,7 +218,7 @@ class _Reader:
         )
         # What marks a reference channel is kept, so that its plex can be read again alone.
         marks = [one for one in references if one.row]
-        return Part(FileRead(name=name, report=report), Events(measured, samples, source, marks))
+        return Part(FileRead(name=name, report=report), Events(measured, samples, Source.model_validate(source), marks))
 
     def _is_repeat(self, sample_id: str, table: Table, name: str) -> bool:
         """Whether it is a copy, or the same search's other table. A new search is a revision."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.sample import Measurement, SampleEvent, is_reference
+from adaptms.domain.source import Source
 from adaptms.domain.types import Json, Metadata
 from adaptms.formats import tmt
 from adaptms.formats.identity import Placed
@@ -26,7 +27,7 @@ class Events:
 
     table: Table
     samples: dict[int, Placed]  # by column
-    source: Json
+    source: Source
     references: list[Placed]  # not samples: only what is known about them is stored
 
     def __iter__(self) -> Iterator[SampleEvent]:

@@ -1,71 +1,80 @@
-"""The store: one process's hold on a home folder, its ledger and the state that follows."""
+"""The store: events go in through a transaction, and typed queries give what they add up to."""
 
 import secrets
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-import orjson
-from filelock import FileLock, Timeout
-
-from adaptms.domain.errors import NotFoundError, StoreBusyError, StoreError
+from adaptms.domain.errors import StoreError
+from adaptms.domain.events import ArtifactStored, Event, Kind
+from adaptms.domain.ledger import Head
 from adaptms.domain.sample import Measurement
-from adaptms.store import schema
-from adaptms.store.entries import Draft, Entry, Kind
+from adaptms.store.entries import Draft
+from adaptms.store.history import History
+from adaptms.store.home import own
 from adaptms.store.ledger import Ledger
-from adaptms.store.records import ModelRecord, Revision, Snapshot
-from adaptms.store.state import State
+from adaptms.store.results import Results
+from adaptms.store.samples import Samples
+from adaptms.store.tasks import Tasks
 
-# A new sample is scored at once, so its values are kept at hand.
-_RECENT_BYTES = 60 * 2**20
-
-# Results pile up over the years; the state needs only the first and the latest of each.
-_ENTRIES_OF_THE_STATE = """
+# Results pile up over the years; the present needs only the first and the latest of each.
+_ENTRIES_OF_THE_PRESENT = """
     body IS NOT NULL AND kind NOT IN ('call_changed', 'acknowledged', 'refused', 'suspect')
     AND (kind != 'result' OR seq IN (
         SELECT unnest([min(seq), max(seq)]) FROM ledger WHERE kind = 'result'
         GROUP BY sample_id, task
     )) ORDER BY seq
 """
+_NO_NEWS_FOR_A_REFRESH = (Kind.RESULT, Kind.CALL_CHANGED, Kind.REFRESH_FAILED)
 
-Listener = Callable[[Sequence[Entry]], None]
+Listener = Callable[[Sequence[Event]], None]
 
 
-def own(home: Path) -> FileLock:
-    """Create a home that only its owner can read, and become the one process that uses it."""
-    with schema.explained(home):
-        home.mkdir(parents=True, exist_ok=True)
-        home.chmod(0o700)
-        lock = FileLock(home / "lock", thread_local=False)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            pass
-        else:
-            return lock
-    raise StoreBusyError(f"{home} is in use by another adaptms: one process owns a store")
+class Transaction:
+    """Events that are recorded together, or not at all. Meanwhile, nothing else is."""
+
+    def __init__(self, store: "Store") -> None:
+        self._store = store
+        self.events: list[tuple[Event, bytes | Measurement | None]] = []
+        self.genes: dict[int, Mapping[str, str]] = {}  # by identity: a file's samples share theirs
+
+    @property
+    def next_seq(self) -> int:
+        """The number that the next event will have, if no measurement is among them."""
+        return self._store.head.seq + len(self.events) + 1
+
+    def add(self, event: Event, payload: bytes | Measurement | None = None) -> None:
+        self.events.append((event, payload))
+
+    def name_genes(self, genes: Mapping[str, str]) -> None:
+        """Give gene names to those of the added measurements' proteins that have none."""
+        self.genes[id(genes)] = genes
+
+    def keep(self, artifact_id: str, content: bytes, task: str) -> None:
+        """Add a model or a site calibration, unless the same one is kept already."""
+        if self._store.tasks.artifact_seq(artifact_id) is None:
+            self.add(ArtifactStored(artifact_id=artifact_id, task_name=task), content)
 
 
 class Store:
-    """Facts go in through `append`; the present is in `state`; the past is in `ledger`."""
+    """One process's hold on a home. Safe to share between threads."""
 
     def __init__(self, home: Path) -> None:
         self.home = home
-        # Held to read the state and append in one step. Listeners are called under it.
-        self.lock = threading.RLock()
-        self.listeners: list[Listener] = []
-        self._recent: dict[int, bytes] = {}
-        self._recent_bytes = 0
+        self.changed_seq = 0  # the last entry that could make a refresh due
+        self._writing = threading.Lock()
+        self._listeners: tuple[Listener, ...] = ()
         self._loads: set[object] = set()
-        self._members = lru_cache(maxsize=64)(self._read_members)
         with ExitStack() as opened:
             opened.callback(own(home).release)
-            self.ledger = Ledger(home)
-            opened.callback(self.ledger.close)
+            self._ledger = Ledger(home)
+            opened.callback(self._ledger.close)
             self.id = self._random_setting("id")
-            self.state = State(bytes.fromhex(self._random_setting("secret")))
+            self.history = History(self._ledger)
+            self.samples = Samples(self.history, bytes.fromhex(self._random_setting("secret")))
+            self.tasks = Tasks(self.history, self.samples)
+            self.results = Results(self._ledger, self.history, self.samples)
             self._load()
             self.purge()  # an erasure may have been cut short
             self._opened = opened.pop_all()
@@ -74,22 +83,40 @@ class Store:
         """Let another process have the home."""
         self._opened.close()
 
-    def append(self, drafts: Sequence[Draft], actor: str) -> list[Entry]:
-        """Record facts durably, all or none, and tell the listeners."""
-        if not drafts:
-            return []
-        with self.lock:
-            entries = self.ledger.append(drafts, actor)
-            for entry, draft in zip(entries, drafts, strict=True):
-                self.state.apply(entry, draft.body)
-                if draft.kind is Kind.MEASUREMENT:
-                    self._recent[entry.seq] = draft.payload or b""
-                    self._recent_bytes += len(self._recent[entry.seq])
-            while self._recent_bytes > _RECENT_BYTES:
-                self._recent_bytes -= len(self._recent.pop(next(iter(self._recent))))
-            for listener in self.listeners:
-                listener(entries)
-        return entries
+    @property
+    def head(self) -> Head:
+        """The last entry whose effect the queries show."""
+        return self._head
+
+    @contextmanager
+    def transaction(self, actor: str) -> Iterator[Transaction]:
+        """What is read inside stays true until what is added is on disk. They do not nest."""
+        with self._writing:
+            yield (transaction := Transaction(self))
+            recorded = self._commit(transaction, actor)
+        for listener in self._listeners if recorded else ():
+            listener(recorded)
+
+    def steady(self) -> AbstractContextManager[object]:
+        """For several queries that must agree: no transaction is seen in part."""
+        return self.transaction("")
+
+    def append(self, events: Iterable[Event], actor: str) -> None:
+        """Record events that depend on nothing that could change meanwhile."""
+        with self.transaction(actor) as transaction:
+            for event in events:
+                transaction.add(event)
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        """Have each transaction's events told, on its thread, once it has let go of the store."""
+        with self._writing:
+            self._listeners += (listener,)
+        try:
+            yield
+        finally:
+            with self._writing:
+                self._listeners = tuple(own for own in self._listeners if own is not listener)
 
     @contextmanager
     def loading(self) -> Iterator[None]:
@@ -105,69 +132,72 @@ class Store:
         """Whether such a delivery is under way."""
         return bool(self._loads)
 
-    def payloads(self, seqs: Collection[int]) -> Iterator[tuple[int, bytes]]:
-        """The payloads of entries, in no set order. An erased one is left out."""
-        at_hand = {seq: found for seq in seqs if (found := self._recent.get(seq)) is not None}
-        yield from at_hand.items()
-        for entry in self.ledger.fetch([seq for seq in seqs if seq not in at_hand]):
-            if entry.payload is not None:
-                yield entry.seq, entry.payload
+    def setting(self, name: str) -> str | None:
+        """A value that is no fact about samples or models, and so is outside the chain."""
+        return self._ledger.setting(name)
 
-    def measurements(self, revisions: Sequence[Revision]) -> dict[int, Measurement]:
-        """Stored measurements, by the number of their entry."""
-        quantities = {revision.seq: revision.quantity for revision in revisions}
-        decode = self.state.vocabulary.decode
-        return {seq: decode(found, quantities[seq]) for seq, found in self.payloads(quantities)}
+    def set(self, name: str, value: str) -> None:
+        """Keep a setting."""
+        self._ledger.set(name, value)
 
-    def bundle(self, bundle_id: str) -> bytes:
-        """A model or a site calibration, as workers fetch it."""
-        for _, payload in self.payloads([self.state.bundles.get(bundle_id, 0)]):
-            return payload
-        raise NotFoundError(f"bundle {bundle_id} is not in the store: it may have been erased")
-
-    def bundle_drafts(self, bundle_id: str, bundle: bytes, task: str) -> list[Draft]:
-        """The entry that keeps a bundle, unless the same one is kept already."""
-        if bundle_id in self.state.bundles:
-            return []
-        return [Draft(Kind.BUNDLE, {"id": bundle_id}, task=task, payload=bundle)]
-
-    def members(self, model: ModelRecord) -> dict[str, Snapshot | None]:
-        """A model's reference rows in order, as it learnt them. An erased one is None."""
-        return self._members(model.seq)
+    def copy(self, target: Path) -> None:
+        """Write a consistent copy to a new file while writing goes on."""
+        self._ledger.copy(target)
 
     def purge(self) -> None:
-        """Make sure that what the ledger says is erased is gone from disk and memory."""
-        with self.lock:
-            if not (seqs := sorted(self.state.erased_seqs)):
-                return
-            self._recent, self._recent_bytes = {}, 0
-            self._members.cache_clear()
-            left = "SELECT 1 FROM ledger WHERE body IS NOT NULL AND seq IN (SELECT unnest(?))"
-            if self.ledger.query(left, seqs):
-                self.ledger.purge(seqs)
+        """Make sure that what the ledger says is erased is gone from the disk."""
+        with self._writing:
+            seqs = self.samples.erased_seqs
+            if seqs and any(entry.body is not None for entry in self.history.get(seqs)):
+                self._ledger.purge(sorted(seqs))
 
-    def _read_members(self, model_seq: int) -> dict[str, Snapshot | None]:
-        rows = orjson.loads(dict(self.payloads([model_seq]))[model_seq])
-        found = [self.state.snapshot_at(*row) for row in rows]
-        if gone := [row[0] for row, snapshot in zip(rows, found, strict=True) if not snapshot]:
-            names = {entry.seq: entry.sample_id or "" for entry in self.ledger.fetch(gone)}
-        return {
-            snapshot.sample_id if snapshot else names.get(row[0], f"entry {row[0]}"): snapshot
-            for row, snapshot in zip(rows, found, strict=True)
-        }
+    def _commit(self, transaction: Transaction, actor: str) -> list[Event]:
+        vocabulary = self.samples.vocabulary
+        measured = [found for _, found in transaction.events if isinstance(found, Measurement)]
+        if measured and (new := vocabulary.missing(measured, transaction.genes.values())):
+            self._record([(new, None)], actor)
+        encoded = [
+            (event, vocabulary.encode(payload) if isinstance(payload, Measurement) else payload)
+            for event, payload in transaction.events
+        ]
+        return self._record(encoded, actor) if encoded else []
+
+    def _record(self, events: Sequence[tuple[Event, bytes | None]], actor: str) -> list[Event]:
+        drafts = [
+            Draft(e.kind.value, e.body(), e.sample_id or None, e.task_name or None, payload)
+            for e, payload in events
+        ]
+        entries = self._ledger.append(drafts, actor)
+        self.history.keep(entries)
+        recorded = [
+            event.model_copy(update={"seq": entry.seq, "at": entry.recorded_at, "actor": actor})
+            for (event, _), entry in zip(events, entries, strict=True)
+        ]
+        for event in recorded:
+            self._apply(event)
+        self._head = self._ledger.head
+        return recorded
+
+    def _apply(self, event: Event) -> None:
+        for part in (self.samples, self.tasks, self.results):
+            part.apply(event)
+        if event.kind not in _NO_NEWS_FOR_A_REFRESH:
+            self.changed_seq = event.seq
 
     def _load(self) -> None:
-        for entry in self.ledger.select(_ENTRIES_OF_THE_STATE):
+        for entry in self._ledger.select(_ENTRIES_OF_THE_PRESENT):
             try:
-                self.state.apply(entry, entry.parsed())
-            except (ValueError, KeyError, TypeError) as error:
+                if event := entry.event():
+                    self._apply(event)
+            except (ValueError, KeyError, TypeError, AttributeError) as error:
                 raise StoreError(
-                    f"{self.ledger.path}: ledger entry {entry.seq} ({entry.kind} "
+                    f"{self._ledger.path}: ledger entry {entry.seq} ({entry.kind} "
                     f"{entry.sample_id or entry.task or ''}) was edited, or an entry that it "
-                    f"needs was removed ({error!r}). Restore a backup."
+                    f"needs was removed ({error!r:.300}). Restore a backup."
                 ) from error
+        self._head = self._ledger.head
 
     def _random_setting(self, name: str) -> str:
-        if (value := self.ledger.setting(name)) is None:
-            self.ledger.set(name, value := secrets.token_hex(16))
+        if (value := self.setting(name)) is None:
+            self.set(name, value := secrets.token_hex(16))
         return value

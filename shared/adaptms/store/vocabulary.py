@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from adaptms.domain.events import ProteinsNumbered
 from adaptms.domain.sample import Measurement
-from adaptms.domain.types import Floats, Ints, Json
+from adaptms.domain.types import Floats, Ints
 
 
 def unpack(payload: bytes) -> tuple[Ints, Floats]:
@@ -27,8 +28,8 @@ class Vocabulary:
 
     def missing(
         self, measurements: Iterable[Measurement], genes: Iterable[Mapping[str, str]]
-    ) -> Json | None:
-        """The body of the entry that would add what is new here, or None if nothing is."""
+    ) -> ProteinsNumbered | None:
+        """The event that would add what is new here, or None if nothing is."""
         seen: set[str] = set().union(*(measurement.proteins for measurement in measurements))
         names = sorted(seen.difference(self._numbers))
         named = {
@@ -37,13 +38,13 @@ class Vocabulary:
             for protein, gene in mapping.items()
             if gene and protein not in self.genes and protein in seen
         }
-        return {"names": names, "genes": named} if names or named else None
+        return ProteinsNumbered(names=names, genes=named) if names or named else None
 
-    def extend(self, body: Json) -> None:
-        """Apply such an entry."""
-        self._numbers.update((name, i) for i, name in enumerate(body["names"], len(self._names)))
-        self._names = np.concatenate([self._names, np.array(body["names"], dtype=object)])
-        self.genes.update(body["genes"])
+    def extend(self, event: ProteinsNumbered) -> None:
+        """Apply such an event."""
+        self._numbers.update((name, i) for i, name in enumerate(event.names, len(self._names)))
+        self._names = np.concatenate([self._names, np.array(event.names, dtype=object)])
+        self.genes.update(event.genes)
 
     def names(self, numbers: Ints) -> list[str]:
         """The ids behind protein numbers."""

@@ -1,0 +1,72 @@
+"""Answers about results, and scores that are looked at but not issued."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from adaptms.domain.outcome import Outcome, ProteinInCohort
+from adaptms.domain.result import Result
+from adaptms.domain.types import Value
+from adaptms_services.answers.samples import Added
+
+
+class Skipped(Value):
+    """Samples for which a task gives no result."""
+
+    task: str
+    cause: Literal["not_ready", "not_applicable"]
+    reason: str
+    samples: list[str]
+
+
+class ScoredFiles(Added):
+    """What became of a delivery of files, and its results."""
+
+    skipped: list[Skipped]
+    pending: list[str] = Field(description="Samples left without a scorer.")
+    results: list[Result]
+
+
+class Preview(Outcome):
+    """A score that is not issued."""
+
+    sample_id: str
+    task: str
+    model_id: str
+    issued: Literal[False] = False
+
+
+class Cohort(Value):
+    """The samples that a result was refitted on, and their values of its main proteins."""
+
+    samples: list[str]
+    values: dict[str, ProteinInCohort]
+
+
+class Visit(Value):
+    collected_at: str | None
+    label: str | None
+
+
+class IssuedVisit(Result, Visit):
+    issued: Literal[True] = True
+
+
+class PreviewedVisit(Preview, Visit):
+    """A visit that the model never scored."""
+
+
+class Course(Value):
+    """A subject's visits under one model, so that they can be compared."""
+
+    task: str
+    classes: tuple[str, ...]
+    model_id: str
+    model_version: int
+    visits: list[IssuedVisit | PreviewedVisit]
+
+
+class SubjectHistory(Value):
+    subject: str
+    samples: list[str]
+    tasks: list[Course]

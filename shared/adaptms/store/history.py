@@ -1,0 +1,135 @@
+"""Look-ups in the past: entries by number, sample, kind, time or text."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, date, datetime, time
+from typing import TypeVar
+
+from adaptms.domain.errors import InputError
+from adaptms.domain.events import Event, Kind, kinds_of
+from adaptms.store.entries import Entry
+from adaptms.store.ledger import Ledger
+
+E = TypeVar("E", bound=Event)
+
+_PAGE = 2000
+# A new sample is scored, and a new result published, at once: both are kept at hand.
+_RECENT_BYTES = 60 * 2**20
+_RECENT_KINDS = (Kind.MEASUREMENT, Kind.RESULT)
+
+
+class History:
+    """The ledger, read-only."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._recent: dict[int, Entry] = {}
+        self._recent_bytes = 0
+
+    def fetch(self, seqs: Collection[int]) -> Iterator[Entry]:
+        """Whole entries, in order; those just recorded come from memory."""
+        at_hand = [self._recent.get(seq) for seq in sorted(seqs)]
+        return filter(None, at_hand) if all(at_hand) else self.read(seqs)
+
+    def read(self, seqs: Collection[int]) -> Iterator[Entry]:
+        """Whole entries, in order, as the file has them."""
+        return self._ledger.fetch(seqs)
+
+    def get(self, seqs: Collection[int]) -> list[Entry]:
+        """Entries without their payloads, in order."""
+        return self._ledger.select("seq IN (SELECT unnest(?)) ORDER BY seq", [0, *seqs])
+
+    def walk(self, last: int) -> Iterator[Entry]:
+        """Every entry up to `last`, without payloads."""
+        for start in range(0, last, _PAGE):
+            end = min(start + _PAGE, last)
+            yield from self._ledger.select("seq > ? AND seq <= ? ORDER BY seq", start, end)
+
+    def strays(self) -> list[Entry]:
+        """Rows that are outside the chain."""
+        return self._ledger.select("seq < 1")
+
+    def seqs(
+        self,
+        kinds: Sequence[Kind],
+        *,
+        after: int = 0,
+        until: int | None = None,
+        task: str | None = None,
+        limit: int | None = None,
+        newest_first: bool = False,
+    ) -> list[int]:
+        """The numbers of the entries of some kinds."""
+        rows = self._ledger.query(
+            "SELECT seq FROM ledger WHERE seq > $1 AND seq <= $2 AND list_contains($3, kind) "
+            f"AND ($4 IS NULL OR task = $4) ORDER BY seq {'DESC' * newest_first} LIMIT $5",
+            after, self._ledger.head.seq if until is None else until, list(map(str, kinds)),
+            task, limit,
+        )  # fmt: skip
+        return [seq for (seq,) in rows]
+
+    def events(self, cls: type[E], *, after: int = 0, task: str | None = None) -> list[E]:
+        """The events of one class that have not been erased, in order."""
+        entries = self._ledger.select(
+            "seq > $1 AND list_contains($2, kind) AND ($3 IS NULL OR task = $3) ORDER BY seq",
+            after, list(map(str, kinds_of(cls))), task,
+        )  # fmt: skip
+        return [event for entry in entries if isinstance(event := entry.event(), cls)]
+
+    def of_samples(self, sample_ids: Collection[str], until: int | None = None) -> list[Entry]:
+        """Every entry about these samples, in order."""
+        return self._ledger.select(
+            "sample_id IN (SELECT unnest(?)) AND seq <= ? ORDER BY seq",
+            ["", *sample_ids], self._ledger.head.seq if until is None else until,
+        )  # fmt: skip
+
+    def search(
+        self, text: str = "", kinds: Sequence[Kind] = (), *, before: int | None = None, limit: int
+    ) -> list[Entry]:
+        """Entries that mention some text, newest first. Page with `before`, the last `seq` seen."""
+        return self._ledger.select(
+            "seq < $1 AND ($2 OR list_contains($3, kind)) AND ($4 = '' OR contains(body, $4) OR "
+            "contains(lower(concat_ws(' ', actor, kind, sample_id, task)), lower($4))) "
+            "ORDER BY seq DESC LIMIT $5",
+            before or self._ledger.head.seq + 1, not kinds, ["", *map(str, kinds)], text, limit,
+        )  # fmt: skip
+
+    def changed_calls(self, *, acknowledged: bool, before: int | None, limit: int) -> list[Entry]:
+        """Changed calls that wait for review, or that have had it, newest first."""
+        return self._ledger.select(
+            "kind = 'call_changed' AND body IS NOT NULL AND seq < ? AND ? = (seq IN ("
+            "  SELECT (body->>'change_seq')::BIGINT FROM ledger"
+            "  WHERE kind = 'acknowledged' AND body IS NOT NULL"
+            ")) ORDER BY seq DESC LIMIT ?",
+            before or self._ledger.head.seq + 1, acknowledged, limit,
+        )  # fmt: skip
+
+    def seq_as_of(self, when: str | None) -> int:
+        """The head at a time in ISO form. A bare date means its end; no zone means UTC."""
+        if when is None:
+            return self._ledger.head.seq
+        try:
+            moment = datetime.fromisoformat(when)
+            if len(when) <= len("2027-01-01"):
+                moment = datetime.combine(date.fromisoformat(when), time.max)
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except (ValueError, OverflowError):
+            raise InputError(
+                f'"{when}" is not a date such as 2027-03-31 or 2027-03-31T14:00'
+            ) from None
+        sql = "SELECT coalesce(max(seq), 0) FROM ledger WHERE recorded_at <= ?"
+        return int(self._ledger.query(sql, moment.isoformat(timespec="microseconds"))[0][0])
+
+    def keep(self, entries: Sequence[Entry]) -> None:
+        """For the store: these have just been recorded."""
+        for entry in entries:
+            if entry.kind == Kind.ERASED:
+                self._recent, self._recent_bytes = {}, 0
+            elif entry.kind in _RECENT_KINDS:
+                self._recent[entry.seq] = entry
+                self._recent_bytes += _size(entry)
+        while self._recent_bytes > _RECENT_BYTES:
+            self._recent_bytes -= _size(self._recent.pop(next(iter(self._recent))))
+
+
+def _size(entry: Entry) -> int:
+    return len(entry.body or "") + len(entry.payload or b"")

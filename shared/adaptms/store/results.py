@@ -1,0 +1,121 @@
+"""The results: each sample's first and latest in brief, and any of them whole."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import orjson
+
+from adaptms.domain.errors import NotFoundError
+from adaptms.domain.events import Erased, Event, RescoreRequested, ResultIssued
+from adaptms.domain.result import Result
+from adaptms.domain.rules.due import Reported
+from adaptms.domain.task import Task
+from adaptms.store.history import History
+from adaptms.store.ledger import Ledger
+from adaptms.store.samples import Samples
+
+
+class Recorded(NamedTuple):
+    """A result's JSON, byte for byte as it was published."""
+
+    seq: int
+    json: bytes
+
+    def parsed(self) -> Result:
+        return Result.model_validate_json(self.json)
+
+
+class Results:
+    """By task name and sample id."""
+
+    def __init__(self, ledger: Ledger, history: History, samples: Samples) -> None:
+        self._ledger, self._history, self._samples = ledger, history, samples
+        self._first: defaultdict[str, dict[str, ResultIssued]] = defaultdict(dict)
+        self._latest: defaultdict[str, dict[str, ResultIssued]] = defaultdict(dict)
+        self._requested: dict[tuple[str, str], int] = {}  # an empty sample id means all
+
+    def latest(self, task: str, sample_id: str) -> ResultIssued | None:
+        """A sample's result as it stands."""
+        return self._latest.get(task, {}).get(sample_id)
+
+    def all_latest(self, task: str) -> list[ResultIssued]:
+        """The same for every sample."""
+        return list(self._latest.get(task, {}).values())
+
+    def first(self, task: str, sample_id: str) -> ResultIssued | None:
+        """The earliest result that a sample had."""
+        return self._first.get(task, {}).get(sample_id)
+
+    def all_first(self, task: str) -> list[ResultIssued]:
+        """The same for every sample, in order of issue."""
+        return list(self._first.get(task, {}).values())
+
+    def reported(self, task: Task, sample_id: str, head_seq: int) -> Reported:
+        """What the rule for due results needs to know."""
+        last = self.latest(task.name, sample_id)
+        return Reported(
+            last,
+            self._samples.metadata_at(last.metadata_seq if last else 0),
+            self.latest(task.after.task, sample_id) if task.after else None,
+            max(self._requested.get((task.name, asked), 0) for asked in ("", sample_id)),
+            head_seq,
+        )
+
+    def seqs(
+        self,
+        sample_ids: Collection[str] | None = None,
+        task: str | None = None,
+        *,
+        superseded: bool = False,
+        as_of: str | None = None,
+    ) -> list[int]:
+        """The ledger entries of the latest results, or of all, in order of issue."""
+        if not superseded and as_of is None:
+            tasks = [task] if task else list(self._latest)
+            if sample_ids is None:
+                return sorted(result.seq for name in tasks for result in self.all_latest(name))
+            found = (self.latest(name, sample_id) for name in tasks for sample_id in sample_ids)
+            return sorted(result.seq for result in found if result)
+        rows = self._ledger.query(
+            f"SELECT {'seq' if superseded else 'max(seq)'} FROM ledger WHERE kind = 'result' "
+            "AND body IS NOT NULL AND seq <= $1 AND ($2 IS NULL OR task = $2) "
+            "AND ($3 OR sample_id IN (SELECT unnest($4))) "
+            f"{'' if superseded else 'GROUP BY sample_id, task'} ORDER BY 1",
+            self._history.seq_as_of(as_of), task, sample_ids is None, list(sample_ids or [""]),
+        )  # fmt: skip
+        return [seq for (seq,) in rows]
+
+    def seq_of(self, result_id: str) -> int:
+        """The ledger entry of one result."""
+        # The id leads the body, so no JSON is parsed.
+        start = orjson.dumps({"result_id": result_id}).decode().removesuffix("}")
+        for entry in self._ledger.select("kind = 'result' AND starts_with(body, ?) LIMIT 1", start):
+            return entry.seq
+        raise NotFoundError(f'no result "{result_id}"')
+
+    def recorded(self, seqs: Collection[int]) -> Iterator[Recorded]:
+        """Whole results, in order of issue. An erased one is left out."""
+        return (Recorded(e.seq, e.payload) for e in self._history.fetch(seqs) if e.payload)
+
+    def made_with(self, artifact_ids: Collection[str]) -> list[ResultIssued]:
+        """The results that were scored with any of these models or site calibrations."""
+        entries = self._ledger.select(
+            "kind = 'result' AND ((body->>'model_id') IN (SELECT unnest($1)) OR "
+            "(body->>'calibration_id') IN (SELECT unnest($1))) ORDER BY seq",
+            ["", *artifact_ids],
+        )
+        return [event for entry in entries if isinstance(event := entry.event(), ResultIssued)]
+
+    def apply(self, event: Event) -> None:
+        """For the store: fold in the next event."""
+        match event:
+            case ResultIssued():
+                self._latest[event.task_name][event.sample_id] = event
+                self._first[event.task_name].setdefault(event.sample_id, event)
+            case RescoreRequested():
+                self._requested[event.task_name, event.sample_id] = event.seq
+            case Erased():
+                for by_sample in (*self._first.values(), *self._latest.values()):
+                    for sample_id in event.samples:
+                        by_sample.pop(sample_id, None)

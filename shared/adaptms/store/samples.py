@@ -1,0 +1,185 @@
+"""The samples: their measurements and metadata, now and as they were, and who has withdrawn."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import replace
+
+from adaptms.domain.errors import InputError, NotFoundError
+from adaptms.domain.events import Described, Erased, Event, Measured, ProteinsNumbered, Withdrawn
+from adaptms.domain.names import category, unqualified
+from adaptms.domain.records import Snapshot
+from adaptms.domain.sample import Measurement
+from adaptms.domain.types import Metadata
+from adaptms.store.history import History
+from adaptms.store.vocabulary import Vocabulary
+
+
+class Samples:
+    """Whatever it answers is immutable or a copy, so readers need no lock."""
+
+    def __init__(self, history: History, secret: bytes) -> None:
+        self._history, self._secret = history, secret
+        self.vocabulary = Vocabulary()
+        self.withdrawn: Set[str] = frozenset()  # by an admin's act
+        self.erased: Set[str] = frozenset()
+        self.erased_seqs: Set[int] = frozenset()
+        self.stream_place: str | None = None  # of the last stream entry that was stored
+        self._withdrawn_subjects: set[str] = set()  # pseudonyms
+        self._erased_subjects: set[str] = set()
+        self._current: dict[str, Snapshot] = {}  # of the measured, in order of arrival
+        self._described: dict[str, tuple[Described, ...]] = {}  # of all, measured or not
+        self._by_subject: dict[str, set[str]] = {}
+        self._measured_at: dict[int, Measured] = {}
+        self._described_at: dict[int, Described] = {}
+
+    def __len__(self) -> int:
+        return len(self._current)
+
+    def __iter__(self) -> Iterator[Snapshot]:
+        """The measured samples, in order of arrival."""
+        return iter(list(self._current.values()))
+
+    def get(self, sample_id: str) -> Snapshot | None:
+        """A measured sample as it stands."""
+        return self._current.get(sample_id)
+
+    def ids(self) -> list[str]:
+        """Of the measured samples, in order of arrival."""
+        return list(self._current)
+
+    def metadata(self, sample_id: str) -> Metadata:
+        """What is known of a sample, measured or not."""
+        versions = self._described.get(sample_id)
+        return versions[-1].metadata if versions else {}
+
+    def all_metadata(self) -> dict[str, Metadata]:
+        """The same for every sample."""
+        return {sample_id: self.metadata(sample_id) for sample_id in list(self._described)}
+
+    def find(self, name: str) -> str:
+        """A sample's id, from the id or from a generic name that only one source has used."""
+        if name in self._described or name in self.erased:
+            return name
+        found = [sample_id for sample_id in list(self._described) if unqualified(sample_id) == name]
+        if len(found) > 1:
+            raise InputError(f'"{name}" could be any of: {", ".join(found[:10])}')
+        if not found:
+            raise NotFoundError(f'no sample "{name}"')
+        return found[0]
+
+    def of_subject(self, name: str) -> list[str]:
+        """A subject's samples, in order of collection; none for a name that nobody has."""
+        found = list(self._by_subject.get(category(name), ()))
+        return sorted(found, key=lambda s: (self.metadata(s).get("collected_at", ""), s))
+
+    def find_subject(self, name: str) -> list[str]:
+        """As `of_subject`, for a name that a user gave."""
+        if not (found := self.of_subject(name)):
+            raise NotFoundError(f'no subject "{name}"')
+        return found
+
+    def at(self, measurement_seq: int, metadata_seq: int) -> Snapshot | None:
+        """A sample as a model or result pinned it; None if it has been erased."""
+        if (measured := self._measured_at.get(measurement_seq)) is None:
+            return None
+        return Snapshot(measured.sample_id, measured, metadata_seq, self.metadata_at(metadata_seq))
+
+    def metadata_at(self, seq: int) -> Metadata:
+        """What one metadata entry said."""
+        return found.metadata if (found := self._described_at.get(seq)) else {}
+
+    def as_of(self, seq: int) -> dict[str, Metadata]:
+        """The samples that had been measured by one entry, with what was then known of them."""
+        measured = {m.sample_id for m in list(self._measured_at.values()) if m.seq <= seq}
+        known = {d.sample_id: d.metadata for d in list(self._described_at.values()) if d.seq <= seq}
+        return {sample_id: known.get(sample_id, {}) for sample_id in sorted(measured)}
+
+    def set_by(self, sample_id: str, column: str) -> Described | None:
+        """The entry that gave a column its present value."""
+        versions = list(self._described.get(sample_id, ()))
+        values = [category(version.metadata.get(column, "")) for version in versions]
+        while len(values) > 1 and values[-1] == values[-2]:
+            del versions[-1], values[-1]
+        return versions[-1] if values and values[-1] else None
+
+    def is_erased(self, sample_id: str, subject: str | None = None) -> bool:
+        """Whether the sample, or that subject, may not be stored again."""
+        return sample_id in self.erased or self._is_among(subject, self._erased_subjects)
+
+    def pseudonym(self, name: str) -> str:
+        """How a sample or subject is known outside the hub: in models and to workers."""
+        return hashlib.blake2b(name.encode(), key=self._secret, digest_size=10).hexdigest()
+
+    def payloads(self, seqs: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+        """Stored measurements in their encoding. An erased one is left out."""
+        entries = self._history.fetch(set(seqs))
+        return ((entry.seq, entry.payload) for entry in entries if entry.payload is not None)
+
+    def measurements(self, revisions: Sequence[Measured]) -> Mapping[int, Measurement]:
+        """Stored measurements, by the number of their entry."""
+        quantities = {revision.seq: revision.quantity for revision in revisions}
+        decode = self.vocabulary.decode
+        return {seq: decode(found, quantities[seq]) for seq, found in self.payloads(quantities)}
+
+    def apply(self, event: Event) -> None:
+        """For the store: fold in the next event."""
+        match event:
+            case Measured():
+                self._measured_at[event.seq] = event
+                self._described.setdefault(event.sample_id, ())
+                self._refresh(event)
+                self.stream_place = event.stream_place or self.stream_place
+            case Described():
+                self._describe(event)
+                self.stream_place = event.stream_place or self.stream_place
+            case ProteinsNumbered():
+                self.vocabulary.extend(event)
+            case Withdrawn():
+                self.withdrawn = self.withdrawn | frozenset(event.samples)
+                self._withdrawn_subjects.update(event.subjects)
+                for sample in filter(None, map(self.get, event.samples)):
+                    self._current[sample.sample_id] = replace(sample, withdrawn=True)
+            case Erased():
+                self._erase(event)
+
+    def _describe(self, event: Described) -> None:
+        sample_id = event.sample_id
+        self._leave_subject(sample_id)
+        self._described_at[event.seq] = event
+        self._described[sample_id] = (*self._described.get(sample_id, ()), event)
+        if subject := category(event.metadata.get("subject", "")):
+            self._by_subject.setdefault(subject, set()).add(sample_id)
+        if sample := self.get(sample_id):
+            self._refresh(sample.measurement)
+
+    def _refresh(self, measured: Measured) -> None:
+        sample_id = measured.sample_id
+        versions, metadata = self._described[sample_id], self.metadata(sample_id)
+        # A subject's withdrawal covers a later sample for as long as it is said to be theirs.
+        withdrawn = sample_id in self.withdrawn or self._is_among(
+            metadata.get("subject"), self._withdrawn_subjects
+        )
+        seq = versions[-1].seq if versions else 0
+        self._current[sample_id] = Snapshot(sample_id, measured, seq, metadata, withdrawn)
+
+    def _is_among(self, subject: str | None, pseudonyms: set[str]) -> bool:
+        return bool(pseudonyms and subject and self.pseudonym(category(subject)) in pseudonyms)
+
+    def _leave_subject(self, sample_id: str) -> None:
+        subject = category(self.metadata(sample_id).get("subject", ""))
+        if (theirs := self._by_subject.get(subject)) is not None:
+            theirs.discard(sample_id)
+            if not theirs:
+                del self._by_subject[subject]
+
+    def _erase(self, event: Erased) -> None:
+        self.erased = self.erased | frozenset(event.samples)
+        self.erased_seqs = self.erased_seqs | frozenset(event.entries)
+        self._erased_subjects.update(event.subjects)
+        for sample_id in event.samples:
+            self._leave_subject(sample_id)
+            self._current.pop(sample_id, None)
+            self._described.pop(sample_id, None)
+        for seq in event.entries:
+            self._measured_at.pop(seq, None)
+            self._described_at.pop(seq, None)
