@@ -1,16 +1,25 @@
-"""The hub: the one place where the store and the workers are wired together."""
+"""The hub: the one place where the store, the workers and the use cases are wired together."""
 
 import gc
 import sys
+import threading
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Self
 
 from adaptms.domain.errors import StoreError
-from adaptms.store.entries import Entry, Kind
-from adaptms.store.store import Store
+from adaptms.domain.events import Erased, Event
+from adaptms.store.store import Listener, Store
+from adaptms_services.app.audit import Audit
+from adaptms_services.app.models import Models
+from adaptms_services.app.previews import Previews
+from adaptms_services.app.results import Results
+from adaptms_services.app.samples import Samples
+from adaptms_services.app.sites import Sites
+from adaptms_services.app.tasks import Tasks
+from adaptms_services.app.tokens import Tokens
 from adaptms_services.messaging.embedded import LocalScorers
 from adaptms_services.scheduler.refresh import Refresher
 from adaptms_services.scheduler.timer import Timer
@@ -30,18 +39,26 @@ class Hub:
     """
 
     def __init__(self, home: Path, *, serving: bool = False, scorers: int = 1) -> None:
-        self.serving = serving
-        self.store = Store(home)
-        self.dispatcher = Dispatcher(self.store, polite=serving)
-        self.scorer = Scorer(self.store.bundle)
-        self.scorers: LocalScorers | None = None
-        # Transports put their shutdown here: it runs before the workers stop.
+        self.home, self.serving = home, serving
+        self._store = store = Store(home)
+        # For transports: the jobs to hand out, and a place for their shutdown, which comes first.
+        self.dispatcher = Dispatcher(store, yields_to_new_samples=serving)
         self.on_close = ExitStack()
-        self._scorer_count = scorers
+        self.scorers: LocalScorers | None = None
+        self._scorer, self._scorer_count = Scorer(store.tasks.artifact), scorers
+        self._starting = threading.Lock()
         self._process = TrainingProcess() if serving else None
-        self.refresher = Refresher(self.store, self._process or train, self._score_first)
-        self._timer = Timer(self.refresher)
-        self.store.listeners.append(self._forget_erased)
+        refresher = Refresher(store, self._process or train, self._score_first)
+        self._timer = Timer(store, refresher)
+
+        self.samples, self.tasks, self.results = Samples(store), Tasks(store), Results(store)
+        self.models, self.sites = Models(store, refresher), Sites(store)
+        self.previews = Previews(store, self._scorer)
+        self.audit, self.tokens = Audit(store, refresher), Tokens(store)
+
+        self._wired = ExitStack()
+        self._wired.callback(store.close)
+        self._wired.enter_context(store.listening(self._notice))
         if serving:
             # A sample passes through several threads; by default each hand-over can take 5 ms.
             sys.setswitchinterval(0.001)
@@ -57,11 +74,15 @@ class Hub:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def listening(self, listener: Listener) -> AbstractContextManager[None]:
+        """Have events told as they are recorded. A listener only takes note, and returns."""
+        return self._store.listening(listener)
+
     def start_scoring(self) -> LocalScorers:
         """Start the hub's own scorers, once."""
-        with self.store.lock:
+        with self._starting:
             if self.scorers is None:
-                self.scorers = LocalScorers(self.dispatcher, self.scorer, self._scorer_count)
+                self.scorers = LocalScorers(self.dispatcher, self._scorer, self._scorer_count)
             return self.scorers
 
     def build_first_models(self) -> None:
@@ -96,11 +117,12 @@ class Hub:
             self._timer.close()
             if self.scorers:
                 self.scorers.close()
-            self.store.close()
+            self._wired.close()
 
     def _score_first(self, sample_ids: Iterable[str]) -> None:
         self.wait(sample_ids, _SCORE_FIRST_SECONDS if self.serving else None)
 
-    def _forget_erased(self, entries: Sequence[Entry]) -> None:
-        if entries[-1].kind == Kind.ERASED:
-            self.scorer.forget()
+    def _notice(self, recorded: Sequence[Event]) -> None:
+        if isinstance(recorded[-1], Erased):
+            self._scorer.forget()
+        self.dispatcher.notice(recorded)

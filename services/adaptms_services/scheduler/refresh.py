@@ -8,7 +8,7 @@ from typing import cast
 
 from adaptms.domain import events
 from adaptms.domain.errors import AdaptmsError, NotReadyError, StoreError
-from adaptms.domain.evidence import GateEvidence
+from adaptms.domain.evidence import GateEvidence, Suspect
 from adaptms.domain.names import category
 from adaptms.domain.records import ModelRecord, Snapshot, TaskRecord
 from adaptms.domain.rules.membership import lacks, members_of, quantity_of
@@ -164,7 +164,9 @@ class Refresher:
         }
         labels = (samples.set_by(member.sample_id, task.label) for member in members)
         labelled_at = [entry.at if entry else "" for entry in labels]
-        return Gate(tasks.artifact(current.model_id), known, labelled_at)
+        doubted = tasks.suspects(tasks.find(task.name))
+        suspected: dict[str, Suspect] = {samples.pseudonym(s.sample_id): s for s in doubted}
+        return Gate(tasks.artifact(current.model_id), known, labelled_at, suspected)
 
     def _overtaken(self, members: Sequence[Snapshot]) -> bool:
         """Whether one of them was withdrawn during the fit."""

@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection, wait
 from threadpoolctl import threadpool_limits
 
 from adaptms.domain.errors import AdaptmsError, StoreError
-from adaptms.domain.evidence import UsualLevels, Verdict
+from adaptms.domain.evidence import Suspect, UsualLevels, Verdict
 from adaptms.domain.reference import Reference
 from adaptms.domain.summary import ModelSummary
 from adaptms.domain.task import Task
@@ -33,6 +33,7 @@ class Gate:
     current: bytes  # the model in use
     known: dict[str, int]  # the classes that it learnt, by sample
     labelled_at: list[str]  # when each of the candidate's rows got its label
+    suspected: dict[str, Suspect]  # what the last refresh doubted
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def train(order: Order) -> Trained:
         model = fit_model(order.task, reference, offsets=offsets)
         verdict = gate and judge(
             Model.from_bytes(gate.current), model, reference, gate.known,
-            offsets=offsets, labelled_at=gate.labelled_at,
+            offsets=offsets, labelled_at=gate.labelled_at, suspected=gate.suspected,
         )  # fmt: skip
         levels = usual_levels(reference)
     return Trained(model.id, model.to_bytes(), model.summary(), levels, verdict)

@@ -15,39 +15,36 @@ from adaptms.audit.findings import Findings
 from adaptms.audit.replay import Replayer
 from adaptms.audit.verify import sources_of
 from adaptms.domain.errors import InputError
+from adaptms.domain.events import ArtifactStored, Kind, ResultIssued
+from adaptms.domain.ledger import Head, Verification
+from adaptms.domain.result import Result
 from adaptms.domain.sample import Measurement
-from adaptms.domain.types import Json
-from adaptms.store import queries
-from adaptms.store.entries import GENESIS, Entry, Head, Kind, chain
+from adaptms.store.entries import GENESIS, Entry, chain
 from adaptms.store.store import Store
 from adaptms.store.vocabulary import unpack
 
 FORMAT = 1
 MAX_UNPACKED_BYTES = 2 * 2**30
 _LINK_BYTES = 32
-_PAGE = 20_000
 
 
 def write_bundle(store: Store, result_seqs: Collection[int], path: Path) -> None:
     """Write these results, their sources, and the links that tie them to the ledger's head."""
-    if not (results := queries.results(store, result_seqs)):
+    if not (results := [found.parsed() for found in store.results.recorded(result_seqs)]):
         raise InputError("there is no result to put in a bundle")
     seqs = {*result_seqs, *(seq for result in results for seq in sources_of(store, result))}
-    head, entries, proteins = store.ledger.head, [], {}
+    head, entries, proteins = store.head, [], {}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for entry in store.ledger.fetch(seqs):
+        for entry in store.history.read(seqs):
             entries.append(asdict(entry) | {"payload": entry.payload is not None})
             if entry.payload is not None:
                 archive.writestr(f"payloads/{entry.seq}", entry.payload)
                 if entry.kind == Kind.MEASUREMENT:
-                    proteins[str(entry.seq)] = store.state.vocabulary.names(
+                    proteins[str(entry.seq)] = store.samples.vocabulary.names(
                         unpack(entry.payload)[0]
                     )
         with archive.open("links", "w") as links:
-            for start in range(0, head.seq, _PAGE):
-                end = min(start + _PAGE, head.seq)
-                page = store.ledger.select("seq > ? AND seq <= ? ORDER BY seq", start, end)
-                links.write(b"".join(entry.link() for entry in page))
+            links.writelines(entry.link() for entry in store.history.walk(head.seq))
         manifest = {
             "format": FORMAT,
             "notice": NOTICE,
@@ -58,7 +55,7 @@ def write_bundle(store: Store, result_seqs: Collection[int], path: Path) -> None
         archive.writestr("manifest.json", orjson.dumps(manifest, option=orjson.OPT_INDENT_2))
 
 
-def verify_bundle(path: Path, head: str | None = None) -> Json:
+def verify_bundle(path: Path, head: str | None = None) -> Verification:
     """Check a bundle by itself. `head`, as `seq:hash`, is one obtained from the lab otherwise."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -69,7 +66,7 @@ def verify_bundle(path: Path, head: str | None = None) -> Json:
         raise InputError(f"{path.name} is not an intact audit bundle: {error}") from error
 
 
-def _verify(archive: zipfile.ZipFile, expected: str | None) -> Json:
+def _verify(archive: zipfile.ZipFile, expected: str | None) -> Verification:
     manifest = orjson.loads(archive.read("manifest.json"))
     if manifest["format"] > FORMAT:
         raise InputError(f"its format is {manifest['format']}: upgrade adaptms to read it")
@@ -83,7 +80,7 @@ def _verify(archive: zipfile.ZipFile, expected: str | None) -> Json:
     with archive.open("links") as links:
         while link := links.read(_LINK_BYTES):
             previous, at = at.hash, Head(at.seq + 1, chain(at.hash, link))
-            passed |= expected == f"{at.seq}:{at.hash}" and at.seq >= max(entries)
+            passed |= expected == str(at) and at.seq >= max(entries)
             entry = entries.get(at.seq)
             if entry and findings.check(entry, previous) and entry.hash != at.hash:
                 findings.problem(entry, "it is not the entry that the chain holds")
@@ -93,23 +90,27 @@ def _verify(archive: zipfile.ZipFile, expected: str | None) -> Json:
         findings.problem(entries[max(entries)], f"it is not vouched for by the head {expected}")
     if not findings.problems:
         _replay(entries, manifest["proteins"], findings)
-    return findings.describe(at)
+    return findings.verification(at)
 
 
-def _replay(entries: dict[int, Entry], proteins: Json, findings: Findings) -> None:
-    bundles = {
-        e.parsed()["id"]: e.payload or b"" for e in entries.values() if e.kind == Kind.BUNDLE
+def _replay(entries: dict[int, Entry], proteins: dict[str, list[str]], findings: Findings) -> None:
+    recorded = [(entry, entry.event()) for entry in entries.values()]
+    artifacts = {
+        event.artifact_id: entry.payload or b""
+        for entry, event in recorded
+        if isinstance(event, ArtifactStored)
     }
-    replayer = Replayer(bundles.__getitem__)
-    for entry in (entry for entry in entries.values() if entry.kind == Kind.RESULT):
-        result = orjson.loads(entry.payload or b"")
-        pinned = result["provenance"]["measurement"]
-        needed = {result["model_id"], result["provenance"]["calibration_id"]} - {None}
-        if entry.parsed()["unscored"] or not needed <= bundles.keys():
+    replayer = Replayer(artifacts.__getitem__)
+    for entry, issued in recorded:
+        if not isinstance(issued, ResultIssued):
+            continue
+        if issued.unscored or not {issued.model_id, issued.calibration_id} <= {*artifacts, None}:
             findings.cannot_replay(entry, "it was never scored, or its model is not in the bundle")
             continue
-        values = unpack(entries[pinned["seq"]].payload or b"")[1]
-        measurement = Measurement(proteins[str(pinned["seq"])], values, pinned["quantity"])
+        result = Result.model_validate_json(entry.payload or b"")
+        pinned = result.provenance.measurement
+        values = unpack(entries[pinned.seq].payload or b"")[1]
+        measurement = Measurement(proteins[str(pinned.seq)], values, pinned.quantity)
         if difference := next(replayer.differences([result], [measurement])):
             findings.problem(entry, difference)
         else:

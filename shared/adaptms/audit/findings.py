@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from adaptms.domain.types import Json
-from adaptms.store.entries import Entry, Head, chain, digest_of
+from adaptms.domain.events import ResultIssued
+from adaptms.domain.ledger import Head, NotReplayable, Problem, Verification
+from adaptms.store.entries import Entry, chain, digest_of
 
 _LISTED = 1000  # of each kind; the counts are complete
 
@@ -15,23 +16,23 @@ class Findings:
 
     entries: int = 0
     reproduced: int = 0
-    problems: list[Json] = field(default_factory=list)
-    not_replayable: list[Json] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    not_replayable: list[NotReplayable] = field(default_factory=list)
 
     def problem(self, entry: Entry, text: str) -> None:
         """Name a row that fails."""
-        self.problems.append(_row(entry) | {"problem": text})
+        self.problems.append(Problem.model_validate(_row(entry) | {"problem": text}))
 
     def missing(self, first: int, last: int) -> None:
         """Name rows that are gone."""
         rows = f"entry {first} was" if first == last else f"entries {first} to {last} were"
-        blank = {"kind": None, "sample_id": None, "task": None}
-        self.problems.append({"seq": first, **blank, "problem": f"{rows} removed"})
+        self.problems.append(Problem(seq=first, problem=f"{rows} removed"))
 
     def cannot_replay(self, entry: Entry, reason: str) -> None:
         """Name a result that is intact, as far as can be told, and cannot be computed again."""
-        result_id = entry.parsed().get("result_id")
-        self.not_replayable.append(_row(entry) | {"result_id": result_id, "reason": reason})
+        result_id = event.result_id if isinstance(event := entry.event(), ResultIssued) else None
+        row = _row(entry) | {"result_id": result_id, "reason": reason}
+        self.not_replayable.append(NotReplayable.model_validate(row))
 
     def check(self, entry: Entry, previous: str | None, erased: Collection[int] = ()) -> bool:
         """Whether an entry's content is what its digest says, and its hash follows `previous`."""
@@ -48,19 +49,19 @@ class Findings:
             self.problem(entry, fault)
         return fault is None
 
-    def describe(self, head: Head) -> Json:
+    def verification(self, head: Head) -> Verification:
         """As the CLI and the API report it."""
-        return {
-            "ok": not self.problems,
-            "head": f"{head.seq}:{head.hash}",
-            "entries": self.entries,
-            "results_reproduced": self.reproduced,
-            "problem_count": len(self.problems),
-            "problems": self.problems[:_LISTED],
-            "not_replayable_count": len(self.not_replayable),
-            "not_replayable": self.not_replayable[:_LISTED],
-        }
+        return Verification(
+            ok=not self.problems,
+            head=str(head),
+            entries=self.entries,
+            results_reproduced=self.reproduced,
+            problem_count=len(self.problems),
+            problems=self.problems[:_LISTED],
+            not_replayable_count=len(self.not_replayable),
+            not_replayable=self.not_replayable[:_LISTED],
+        )
 
 
-def _row(entry: Entry) -> Json:
+def _row(entry: Entry) -> dict[str, object]:
     return {"seq": entry.seq, "kind": entry.kind, "sample_id": entry.sample_id, "task": entry.task}

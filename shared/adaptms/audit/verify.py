@@ -4,14 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-import orjson
-
 from adaptms.audit.findings import Findings
 from adaptms.audit.replay import Replayer
 from adaptms.domain.errors import InputError
-from adaptms.domain.types import Json
-from adaptms.store.entries import GENESIS, Entry, Head, Kind
-from adaptms.store.records import Revision
+from adaptms.domain.events import Kind, Measured, ResultIssued
+from adaptms.domain.ledger import Head, Verification
+from adaptms.domain.result import Result
+from adaptms.store.entries import GENESIS, Entry
 from adaptms.store.store import Store
 
 _BATCH = 256
@@ -19,32 +18,32 @@ _BATCH = 256
 
 def verify(
     store: Store, result_seqs: Collection[int] | None = None, head: str | None = None
-) -> Json:
+) -> Verification:
     """Everything; or only some results, with the entries that they were made from.
 
     `head` is one exported earlier, as `seq:hash`: the chain must still pass through it.
     """
-    findings, last = Findings(), store.ledger.head
+    findings, last = Findings(), store.head
     if result_seqs is None:
         intact = check_chain(store, findings, last)
     else:
         intact = _check_sources(store, findings, result_seqs)
     if head is not None:
         _check_head(store, findings, head)
-    broken = {problem["seq"] for problem in findings.problems}
-    replayer = Replayer(store.bundle)
+    broken = {problem.seq for problem in findings.problems}
+    replayer = Replayer(store.tasks.artifact)
     for seqs in intact.values():
         for start in range(0, len(seqs), _BATCH):
-            entries = list(store.ledger.fetch(seqs[start : start + _BATCH]))
+            entries = list(store.history.read(seqs[start : start + _BATCH]))
             _replay(store, findings, replayer, entries, broken)
-    return findings.describe(last)
+    return findings.verification(last)
 
 
 def check_chain(store: Store, findings: Findings, last: Head) -> dict[str, list[int]]:
     """Walk the whole chain. Returns the results that are intact, by model."""
     intact: dict[str, list[int]] = defaultdict(list)
     at = Head(0, GENESIS)
-    for entry in store.ledger.fetch(range(1, last.seq + 1)):
+    for entry in store.history.read(range(1, last.seq + 1)):
         if entry.seq == at.seq:
             findings.problem(entry, "it occurs twice")
             continue
@@ -56,17 +55,16 @@ def check_chain(store: Store, findings: Findings, last: Head) -> dict[str, list[
         findings.missing(at.seq + 1, last.seq)
     elif at != last:
         findings.problem(entry, "the chain was rewritten: it ends otherwise than it did")
-    for stray in store.ledger.select("seq < 1"):
+    for stray in store.history.strays():
         findings.problem(stray, "it is outside the chain")
     return intact
 
 
-def sources_of(store: Store, result: Json) -> set[int]:
+def sources_of(store: Store, result: Result) -> set[int]:
     """The entries that a result was made from."""
-    provenance, state = result["provenance"], store.state
-    model = state.tasks[result["task"]].models[result["model_id"]]
-    bundles = [state.bundles.get(key) for key in (model.model_id, provenance["calibration_id"])]
-    seqs = {provenance["measurement"]["seq"], provenance["metadata_seq"], model.seq, *bundles}
+    provenance, model = result.provenance, store.tasks.ever()[result.task].models[result.model_id]
+    artifacts = map(store.tasks.artifact_seq, (model.model_id, provenance.calibration_id))
+    seqs = {provenance.measurement.seq, provenance.metadata_seq, model.seq, *artifacts}
     return {seq for seq in seqs if seq}
 
 
@@ -77,15 +75,14 @@ def _check(
     previous: str | None,
     intact: dict[str, list[int]],
 ) -> bool:
-    fine = findings.check(entry, previous, store.state.erased_seqs)
+    fine = findings.check(entry, previous, store.samples.erased_seqs)
     if fine and entry.kind == Kind.RESULT:
-        body = entry.parsed()
-        if not body:
+        if not isinstance(issued := entry.event(), ResultIssued):
             findings.cannot_replay(entry, "its sample was erased")
-        elif body["unscored"]:
-            findings.cannot_replay(entry, f"it was never scored ({body['unscored']})")
+        elif issued.unscored:
+            findings.cannot_replay(entry, f"it was never scored ({issued.unscored})")
         else:
-            intact[body["model_id"]].append(entry.seq)
+            intact[issued.model_id].append(entry.seq)
     return fine
 
 
@@ -93,17 +90,14 @@ def _check_sources(store: Store, findings: Findings, seqs: Collection[int]) -> d
     intact: dict[str, list[int]] = defaultdict(list)
 
     def check(wanted: set[int]) -> list[Entry]:
-        rows = store.ledger.query(
-            "SELECT seq + 1, hash FROM ledger WHERE seq IN (SELECT unnest(?))",
-            [0, *(seq - 1 for seq in wanted)],
-        )
-        before = dict(rows) | {1: GENESIS}
-        entries = list(store.ledger.fetch(wanted))
+        preceding = store.history.get([seq - 1 for seq in wanted])
+        before = {entry.seq + 1: entry.hash for entry in preceding} | {1: GENESIS}
+        entries = list(store.history.read(wanted))
         for seq in wanted - {entry.seq for entry in entries}:
             findings.missing(seq, seq)
         return [e for e in entries if _check(store, findings, e, before.get(e.seq), intact)]
 
-    results = [orjson.loads(entry.payload) for entry in check(set(seqs)) if entry.payload]
+    results = [Result.model_validate_json(e.payload) for e in check(set(seqs)) if e.payload]
     check({seq for result in results for seq in sources_of(store, result)})
     return intact
 
@@ -112,7 +106,7 @@ def _check_head(store: Store, findings: Findings, head: str) -> None:
     if not (parts := re.fullmatch(r"(\d{1,18}):([0-9a-f]{64})", head.strip())):
         raise InputError(f'"{head}" is not a ledger head: give it as exported, as SEQ:HASH')
     seq = int(parts[1])
-    found = store.ledger.select("seq = ?", seq)
+    found = store.history.get([seq])
     if seq and not found:
         findings.missing(seq, seq)
     elif seq and found[0].hash != parts[2]:
@@ -122,16 +116,14 @@ def _check_head(store: Store, findings: Findings, head: str) -> None:
 def _replay(
     store: Store, findings: Findings, replayer: Replayer, entries: Sequence[Entry], broken: set[int]
 ) -> None:
-    state = store.state
-    ready: list[tuple[Entry, Json, Revision]] = []
+    ready: list[tuple[Entry, Result, Measured]] = []
     for entry in entries:
         if entry.payload is None:
             continue  # erased since the chain was walked
-        result = orjson.loads(entry.payload)
-        provenance = result["provenance"]
-        sample = state.snapshot_at(provenance["measurement"]["seq"], 0)
-        keys = filter(None, (result["model_id"], provenance["calibration_id"]))
-        if sample is None or not all(key in state.bundles for key in keys):
+        result = Result.model_validate_json(entry.payload)
+        sample = store.samples.at(result.provenance.measurement.seq, 0)
+        keys = filter(None, (result.model_id, result.provenance.calibration_id))
+        if sample is None or not all(map(store.tasks.artifact_seq, keys)):
             cause = "erased or removed" if findings.problems else "erased"
             findings.cannot_replay(entry, f"a sample that it was made from was {cause}")
         elif broken and (spoilt := broken & sources_of(store, result)):
@@ -141,7 +133,7 @@ def _replay(
     if not ready:
         return
     try:
-        loaded = store.measurements([revision for _, _, revision in ready])
+        loaded = store.samples.measurements([revision for _, _, revision in ready])
         measurements = [loaded[revision.seq] for _, _, revision in ready]
         differences = list(replayer.differences([result for _, result, _ in ready], measurements))
     except Exception as error:  # whatever the cause, the rows must be named

@@ -38,3 +38,42 @@ class LedgerEntry(Value):
             return None
         header = self.seq, self.at, self.actor, self.kind, self.sample_id, self.task
         return read_event(dict(self.body), *header)
+
+
+class _Row(Value):
+    seq: int
+    kind: str | None = None
+    sample_id: str | None = None
+    task: str | None = None
+
+
+class Problem(_Row):
+    """An entry that is not as it should be."""
+
+    problem: str
+
+
+class NotReplayable(_Row):
+    """A result that is intact, as far as can be told, and cannot be computed again."""
+
+    result_id: str | None
+    reason: str
+
+
+class Verification(Value):
+    """What a verification found. The lists may be cut short; the counts are complete."""
+
+    ok: bool
+    head: str
+    entries: int
+    results_reproduced: int
+    problem_count: int
+    problems: list[Problem]
+    not_replayable_count: int
+    not_replayable: list[NotReplayable]
+
+
+class Restored(Value):
+    home: str
+    entries: int
+    head: str

@@ -1,6 +1,6 @@
 """A result: what was said of one sample for one task, and all that it was made from."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -87,3 +87,13 @@ class Result(Outcome, ResultBrief):
     issued_at: str
     provenance: Provenance
     notice: str = NOTICE
+
+
+class Recorded(NamedTuple):
+    """A result's JSON, byte for byte as it was published."""
+
+    seq: int
+    json: bytes
+
+    def parsed(self) -> Result:
+        return Result.model_validate_json(self.json)

@@ -2,28 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 import orjson
 
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Erased, Event, RescoreRequested, ResultIssued
-from adaptms.domain.result import Result
+from adaptms.domain.result import Recorded
 from adaptms.domain.rules.due import Reported
 from adaptms.domain.task import Task
 from adaptms.store.history import History
 from adaptms.store.ledger import Ledger
 from adaptms.store.samples import Samples
-
-
-class Recorded(NamedTuple):
-    """A result's JSON, byte for byte as it was published."""
-
-    seq: int
-    json: bytes
-
-    def parsed(self) -> Result:
-        return Result.model_validate_json(self.json)
 
 
 class Results:

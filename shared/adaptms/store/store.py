@@ -17,6 +17,7 @@ from adaptms.store.ledger import Ledger
 from adaptms.store.results import Results
 from adaptms.store.samples import Samples
 from adaptms.store.tasks import Tasks
+from adaptms.store.tokens import Tokens
 
 # Results pile up over the years; the present needs only the first and the latest of each.
 _ENTRIES_OF_THE_PRESENT = """
@@ -75,6 +76,7 @@ class Store:
             self.samples = Samples(self.history, bytes.fromhex(self._random_setting("secret")))
             self.tasks = Tasks(self.history, self.samples)
             self.results = Results(self._ledger, self.history, self.samples)
+            self.tokens = Tokens()
             self._load()
             self.purge()  # an erasure may have been cut short
             self._opened = opened.pop_all()
@@ -179,7 +181,7 @@ class Store:
         return recorded
 
     def _apply(self, event: Event) -> None:
-        for part in (self.samples, self.tasks, self.results):
+        for part in (self.samples, self.tasks, self.results, self.tokens):
             part.apply(event)
         if event.kind not in _NO_NEWS_FOR_A_REFRESH:
             self.changed_seq = event.seq

@@ -1,0 +1,136 @@
+"""Samples in, and the samples that are stored."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import IO, TYPE_CHECKING
+
+from adaptms.domain.errors import InputError
+from adaptms.domain.events import Kind
+from adaptms.domain.records import Snapshot
+from adaptms.domain.rules.membership import usable
+from adaptms.domain.sample import Sample, SampleEvent
+from adaptms.domain.slices import choose
+from adaptms.formats.options import ReadOptions
+from adaptms.formats.receipts import Reading
+from adaptms.store.references import load_samples
+from adaptms.store.store import Store
+from adaptms_services.answers.paging import Page, page_of
+from adaptms_services.answers.samples import (
+    Added,
+    LinesReceipt,
+    Receipt,
+    SampleHistory,
+    StoredSample,
+)
+from adaptms_services.ingest.events import parse_event
+from adaptms_services.ingest.lines import ingest_lines
+from adaptms_services.ingest.worker import ingest, refuse
+
+if TYPE_CHECKING:  # the readers bring pandas, which most commands do without
+    from adaptms.formats.delivery import Upload
+
+_LOADED = 64  # samples at a time
+
+
+class Samples:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def add(
+        self, events: Iterable[SampleEvent], actor: str, places: Iterable[str] | None = None
+    ) -> list[Receipt]:
+        """Store events in order. `places` are their ids in a stream."""
+        return ingest(self._store, events, actor, places)
+
+    def add_event(self, raw: bytes, actor: str) -> Receipt:
+        """Store one event in its JSON form, or record and raise why not."""
+        try:
+            [receipt] = self.add([parse_event(raw)], actor)
+            if receipt.error:
+                raise InputError(receipt.error)
+        except InputError as error:
+            self.refuse("event", str(error), actor)
+            raise
+        return receipt
+
+    def add_lines(self, file: IO[bytes], actor: str) -> LinesReceipt:
+        """Store events that come as JSON Lines."""
+        return ingest_lines(self._store, file, actor)
+
+    def add_files(
+        self, files: Sequence["Upload"], sheet: "Upload | None", options: ReadOptions, actor: str
+    ) -> Added:
+        """Store measurements and a sheet, or either alone."""
+        from adaptms_services.ingest.files import ingest_files
+
+        if not (files or sheet):
+            raise InputError('the upload has no file: send "files", a "sheet", or both')
+        return ingest_files(self._store, files, sheet, options, actor)
+
+    def inspect(
+        self, files: Sequence["Upload"], sheet: "Upload | None", options: ReadOptions
+    ) -> Reading:
+        """How files would be read and matched to their sheet. Nothing is stored."""
+        from adaptms.formats.delivery import read_delivery
+
+        return read_delivery(files, sheet, options, self._store.samples.all_metadata()).reading
+
+    def refuse(self, name: str, reason: str, actor: str) -> None:
+        """Record why something that was sent is not stored."""
+        refuse(self._store, name, reason, actor)
+
+    def loading(self) -> AbstractContextManager[None]:
+        """Marks a delivery in many parts, so that no first model is built on one of them."""
+        return self._store.loading()
+
+    def count(self) -> int:
+        """Of the measured samples."""
+        return len(self._store.samples)
+
+    def named(self, samples: Iterable[str] = (), subjects: Iterable[str] = ()) -> list[str]:
+        """The ids of these samples and of those subjects' samples."""
+        stored = self._store.samples
+        theirs = (sample_id for name in subjects for sample_id in stored.find_subject(name))
+        return list(dict.fromkeys([*map(stored.find, samples), *theirs]))
+
+    def page(self, cursor: int | None, limit: int) -> Page[StoredSample]:
+        """Measured samples with their metadata, in order of their latest measurement."""
+        later = [sample for sample in self._store.samples if sample.measurement.seq > (cursor or 0)]
+        later.sort(key=lambda sample: sample.measurement.seq)
+        return page_of(list(map(_shown, later[: limit + 1])), limit, lambda s: s.measurement.seq)
+
+    def history(self, name: str, as_of: str | None = None) -> SampleHistory:
+        """What was known about a sample and what was reported, now or at an earlier time."""
+        store = self._store
+        sample_id = store.samples.find(name)
+        entries = store.history.of_samples([sample_id], store.history.seq_as_of(as_of))
+        described = [entry.seq for entry in entries if entry.kind == Kind.METADATA]
+        issued = store.results.recorded([e.seq for e in entries if e.kind == Kind.RESULT])
+        sample = store.samples.get(sample_id)
+        return SampleHistory(
+            sample_id=sample_id,
+            metadata=dict(store.samples.metadata_at(max(described, default=0))),
+            withdrawn=sample.withdrawn if sample else sample_id in store.samples.withdrawn,
+            erased=sample_id in store.samples.erased,
+            results=[result.parsed() for result in issued],
+            entries=[entry.shown() for entry in entries if entry.kind != Kind.RESULT],
+        )
+
+    def measurements(self, where: Mapping[str, str]) -> Iterator[list[Sample]]:
+        """For a study, a few at a time: the usable samples that have each of these values."""
+        chosen = choose(usable(self._store.samples), where)
+        starts = range(0, len(chosen), _LOADED)
+        return (load_samples(self._store, chosen[start : start + _LOADED]) for start in starts)
+
+    def genes(self) -> Mapping[str, str]:
+        """Protein -> gene names, where known."""
+        return dict(self._store.samples.vocabulary.genes)
+
+
+def _shown(sample: Snapshot) -> StoredSample:
+    return StoredSample(
+        sample_id=sample.sample_id,
+        withdrawn=sample.withdrawn,
+        metadata=dict(sample.metadata),
+        measurement=sample.measurement,
+    )

@@ -1,0 +1,122 @@
+"""Define and remove tasks, and say how each stands."""
+
+from collections import Counter
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from adaptms.domain.errors import InputError
+from adaptms.domain.events import TaskDefined, TaskRemoved
+from adaptms.domain.names import category
+from adaptms.domain.records import TaskRecord
+from adaptms.domain.rules.membership import members_of
+from adaptms.domain.task import Policy, Task
+from adaptms.method.classifiers import check_classifier
+from adaptms.store.store import Store
+from adaptms_services.answers.tasks import Monitored, TaskStanding
+from adaptms_services.scheduler.alerts import monitor
+from adaptms_services.scheduler.refresh import shortage
+from adaptms_services.scheduler.triggers import trigger_of
+
+
+class Tasks:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def define(self, task: Task, policy: Policy, actor: str) -> TaskStanding:
+        """Add a task, or change one. Its model and results stay until the next refresh."""
+        check_classifier(task.classifier)
+        trigger_of(policy)
+        task = self._under_pseudonyms(task)
+        with self._store.transaction(actor) as transaction:
+            self._check_columns(task)
+            self._check_parent(task)
+            known = self._store.tasks.ever().get(task.name)
+            if known is None or known.removed or (known.task, known.policy) != (task, policy):
+                transaction.add(TaskDefined(task_name=task.name, task=task, policy=policy))
+        return self.standing(task.name)
+
+    def remove(self, name: str, reason: str, actor: str) -> None:
+        """Stop scoring a task. Its models and results stay in the ledger."""
+        with self._store.transaction(actor) as transaction:
+            self._store.tasks.find(name)
+            for other in self._store.tasks:
+                if other.task.after and other.task.after.task == name:
+                    raise InputError(f'"{other.name}" runs after "{name}": remove it first')
+            transaction.add(TaskRemoved(task_name=name, reason=reason))
+
+    def record(self, name: str) -> TaskRecord:
+        """A task with its models and decisions, at no cost."""
+        return self._store.tasks.find(name)
+
+    def records(self) -> list[TaskRecord]:
+        """The same for every task."""
+        return list(self._store.tasks)
+
+    def standing(self, name: str) -> TaskStanding:
+        """A task's definition, its reference now, what it lacks, and the model in use."""
+        record = self._store.tasks.find(name)
+        task, model = record.task, record.model
+        members = members_of(task, self._store.samples)
+        counts = Counter(task.class_of(member.metadata) for member in members)
+        return TaskStanding(
+            name=name,
+            task=task,
+            policy=record.policy,
+            reference={name: counts[i] for i, name in enumerate(task.classes)},
+            lacks=shortage(self._store, task, members),
+            model_id=model.model_id if model else None,
+            model_version=model.version if model else None,
+            held=record.held,
+            last_decision=record.decisions[-1] if record.decisions else None,
+            calibrated_sites=[record.calibrations[key].site for key in record.calibration_ids],
+        )
+
+    def standings(self) -> list[TaskStanding]:
+        """The same for every task."""
+        return [self.standing(record.name) for record in self._store.tasks]
+
+    def monitor(self, name: str) -> Monitored:
+        """Live accuracy, drift by site and instrument, and what confounds the label."""
+        return monitor(self._store, self._store.tasks.find(name))
+
+    def studied(self, name: str, subjects: Iterable[str]) -> list[str]:
+        """Those of these subjects whose labels chose the task's panel."""
+        pseudonym, studied = self._store.samples.pseudonym, set(self.record(name).task.studied)
+        return [subject for subject in subjects if pseudonym(category(subject)) in studied]
+
+    def _under_pseudonyms(self, task: Task) -> Task:
+        """The task travels inside its models, where nobody is named."""
+        if not task.study or "subjects" not in task.study:
+            return task
+        study = dict(task.study)
+        subjects = map(category, study.pop("subjects"))
+        study["subject_pseudonyms"] = sorted(map(self._store.samples.pseudonym, subjects))
+        return task.model_copy(update={"study": study})
+
+    def _check_columns(self, task: Task) -> None:
+        """A task may come before its data. Once sheets are in, an unknown column is a typo."""
+        found = set[str]().union(*self._store.samples.all_metadata().values())
+        needed = [*task.inputs, *task.where, *([task.horizon.column] if task.horizon else [])]
+        if found and task.label not in found and get_close_matches(task.label, found, cutoff=0.7):
+            needed.insert(0, task.label)  # unless it is like no other: its labels may yet come
+        if task.label in found or task.label in needed:
+            for column in (column for column in needed if column not in found):
+                names = ", ".join(f'"{name}"' for name in sorted(found)[:30])
+                raise InputError(
+                    f'no sample has a column "{column}"; found {names}. '
+                    "Correct the name, or add the column with `adaptms label` first."
+                )
+
+    def _check_parent(self, task: Task) -> None:
+        if task.after is None:
+            return
+        parent = self.record(task.after.task).task
+        if category(task.after.call) not in map(category, parent.classes):
+            raise InputError(
+                f'"{parent.name}" never calls "{task.after.call}"; '
+                f"its classes are {', '.join(parent.classes)}"
+            )
+        while parent.after is not None:
+            if parent.after.task == task.name:
+                raise InputError(f'"{task.name}" and "{parent.name}" would each wait for the other')
+            parent = self.record(parent.after.task).task
