@@ -114,10 +114,8 @@ def judge(
         margin=MARGIN,
     )
     if findings:
-        reason, suspects = (
-            swapped(task, findings),
-            list(suspects_of(findings, task, labels).items()),
-        )
+        reason = swapped(task, findings)
+        suspects = list(suspects_of(findings, task, labels).items())
     else:
         reason = compared(metrics, unchecked)
         suspects = list(doubted(by_candidate.doubts(), task, labels, {}).items())[:_DOUBTS_LISTED]
