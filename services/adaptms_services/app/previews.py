@@ -104,7 +104,10 @@ class Previews:
         visits: list[IssuedVisit | PreviewedVisit] = []
         for sample in filter(None, map(store.samples.get, known)):
             metadata = known[sample.sample_id]
-            about = {"collected_at": metadata.get("collected_at"), "label": metadata.get(task.label)}
+            about = {
+                "collected_at": metadata.get("collected_at"),
+                "label": metadata.get(task.label),
+            }
             parent = store.results.reported(task, sample.sample_id, 0).parent
             if result := issued.get((model.model_id, sample.sample_id)):
                 visits.append(IssuedVisit(**vars(result) | about))

@@ -49,7 +49,9 @@ class Sites:
             paired = {sample.subject for sample in there}
             here = [sample for sample in here if sample.subject in paired]
         if not here:
-            runs = "labelled runs" if basis == "labelled" else "runs of a subject measured elsewhere"
+            runs = (
+                "labelled runs" if basis == "labelled" else "runs of a subject measured elsewhere"
+            )
             raise InputError(f'site "{site}" has no {runs}: check the "site" column, or name runs')
         if not (elsewhere := [m for m in members_of(task, stored) if m.site != key]):
             raise InputError(f'the reference of "{name}" has no site but "{site}" to calibrate to')

@@ -38,7 +38,7 @@ def failure(reason: str) -> Outcome:
 
 
 class Scorer:
-    """Runs batches. `fetch` gives a model's or a site calibration's bytes, or raises NotFoundError."""
+    """Runs batches. `fetch` gives a model's or a calibration's bytes, or raises NotFoundError."""
 
     def __init__(self, fetch: Callable[[str], bytes]) -> None:
         self._fetch = fetch

@@ -8,10 +8,11 @@ from tempfile import TemporaryDirectory
 from adaptms.audit.findings import Findings
 from adaptms.audit.verify import check_chain
 from adaptms.domain.errors import InputError
-from adaptms.domain.types import Json
+from adaptms.domain.ledger import Restored
 from adaptms.store import schema
+from adaptms.store.home import own
 from adaptms.store.ledger import FILE, HEAD_FILE
-from adaptms.store.store import Store, own
+from adaptms.store.store import Store
 
 
 def backup(store: Store, path: Path) -> None:
@@ -19,12 +20,12 @@ def backup(store: Store, path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists: a backup never overwrites")
     with schema.explained(path), TemporaryDirectory(dir=path.parent) as folder:
-        store.ledger.copy(copy := Path(folder, FILE))
+        store.copy(copy := Path(folder, FILE))
         copy.chmod(0o600)
         copy.replace(path)
 
 
-def restore(path: Path, home: Path) -> Json:
+def restore(path: Path, home: Path) -> Restored:
     """Make a backup the store of a home that has none, once its chain has been checked."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
@@ -36,12 +37,12 @@ def restore(path: Path, home: Path) -> Json:
             shutil.copyfile(path, Path(folder, FILE))
             findings = Findings()
             with closing(Store(Path(folder))) as store:
-                check_chain(store, findings, head := store.ledger.head)
+                check_chain(store, findings, head := store.head)
             if findings.problems or head.seq == 0:
-                faults = [f"entry {p['seq']}: {p['problem']}" for p in findings.problems]
+                faults = [f"entry {p.seq}: {p.problem}" for p in findings.problems]
                 raise InputError(f"{path} was not restored: {[*faults, 'it is empty'][0]}")
             (home / HEAD_FILE).write_text(f"{head.seq:020} {head.hash}\n")
             Path(folder, FILE).replace(home / FILE)
     finally:
         lock.release()
-    return {"home": str(home), "entries": findings.entries, "head": f"{head.seq}:{head.hash}"}
+    return Restored(home=str(home), entries=findings.entries, head=str(head))

@@ -49,6 +49,9 @@ def _difference(result: Result, measurement: Measurement, outcome: Outcome) -> s
     if (result.status, result.call) != (outcome.status, outcome.call):
         said, replayed = (result.status, result.call), (outcome.status, outcome.call)
         return f"it says {said}, and replays as {replayed}"
-    if len({cohort and cohort.hash for cohort in (provenance.cohort, outcome.provenance.cohort)}) > 1:
+    if (
+        len({cohort and cohort.hash for cohort in (provenance.cohort, outcome.provenance.cohort)})
+        > 1
+    ):
         return "it replays with another cohort"
     return None

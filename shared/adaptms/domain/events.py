@@ -1,8 +1,8 @@
 """What can happen to a store: one class for each kind of ledger entry.
 
 The chain covers what was stored, so a stored name never changes. To rename a field, give it its
-stored name as an alias. To change a meaning, raise `stored_version` and say in `upgraded` how to read
-the older entries.
+stored name as an alias. To change a meaning, raise `stored_version` and say in `upgraded` how to
+read the older entries.
 """
 
 import secrets

@@ -96,7 +96,9 @@ class TaskRecord:
                     held=isinstance(event, events.RolledBack) if holding else self.held,
                 )
             case SiteCalibrated():
-                return replace(self, calibrations={**self.calibrations, category(event.site): event})
+                return replace(
+                    self, calibrations={**self.calibrations, category(event.site): event}
+                )
             case events.Withdrawn():
                 lapsed = {
                     site: made.model_copy(update={"calibration_id": None, "seq": event.seq})

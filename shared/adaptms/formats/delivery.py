@@ -218,7 +218,10 @@ class _Reader:
         )
         # What marks a reference channel is kept, so that its plex can be read again alone.
         marks = [one for one in references if one.row]
-        return Part(FileRead(name=name, report=report), Events(measured, samples, Source.model_validate(source), marks))
+        return Part(
+            FileRead(name=name, report=report),
+            Events(measured, samples, Source.model_validate(source), marks),
+        )
 
     def _is_repeat(self, sample_id: str, table: Table, name: str) -> bool:
         """Whether it is a copy, or the same search's other table. A new search is a revision."""

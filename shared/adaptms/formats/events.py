@@ -10,7 +10,7 @@ import numpy as np
 from adaptms.domain.errors import InputError
 from adaptms.domain.sample import Measurement, SampleEvent, is_reference
 from adaptms.domain.source import Source
-from adaptms.domain.types import Json, Metadata
+from adaptms.domain.types import Metadata
 from adaptms.formats import tmt
 from adaptms.formats.identity import Placed
 from adaptms.formats.options import ReadOptions

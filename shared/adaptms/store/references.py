@@ -68,7 +68,11 @@ def to_score(
     task: Task | None = None,
 ) -> Sample:
     """A sample as a worker sees it: under pseudonyms, with only the metadata that is needed."""
-    pseudonym, members, subject = store.samples.pseudonym, store.tasks.members(model), sample.subject
+    pseudonym, members, subject = (
+        store.samples.pseudonym,
+        store.tasks.members(model),
+        sample.subject,
+    )
     relatives = [
         other
         for other in store.samples.of_subject(subject)

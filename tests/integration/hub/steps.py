@@ -3,26 +3,27 @@
 import time
 from dataclasses import replace
 
+import orjson
+
 from adaptms.domain.sample import SampleEvent
+from adaptms.domain.source import Source
 from adaptms.domain.task import Policy, Task
-from adaptms.store import queries
-from adaptms_services.ingest.worker import ingest
-from adaptms_services.scheduler.tasks import define_task
 
 DISEASE = Task(name="disease", label="diagnosis", classes=("control", "case"))
 
 
 def add(hub, samples):
-    events = [SampleEvent(s.id, s.measurement, s.metadata, {"name": "simulated"}) for s in samples]
-    return ingest(hub.store, events, "tester")
+    source = Source(name="simulated")
+    events = [SampleEvent(s.id, s.measurement, s.metadata, source) for s in samples]
+    return hub.samples.add(events, "tester")
 
 
 def label(hub, sample_id, **metadata):
-    return ingest(hub.store, [SampleEvent(sample_id, None, metadata)], "tester")
+    return hub.samples.add([SampleEvent(sample_id, None, metadata)], "tester")
 
 
 def define(hub, task, **policy):
-    return define_task(hub.store, task, Policy(**policy), "tester")
+    return hub.tasks.define(task, Policy(**policy), "tester")
 
 
 def changed(task, **fields):
@@ -39,15 +40,16 @@ def swapped(sample):
 
 
 def refresh(hub, name="disease"):
-    report = hub.refresher.refresh(name, "tester")
+    report = hub.models.refresh(name, "tester")
     hub.wait()
     return report
 
 
 def results(hub, sample_id=None, task=None, **options):
+    """As they are published: plain JSON."""
     hub.wait()
-    seqs = queries.result_seqs(hub.store, sample_id and [sample_id], task, **options)
-    return queries.results(hub.store, seqs)
+    seqs = hub.results.choose(sample_id and [sample_id], task, **options)
+    return [orjson.loads(found.json) for found in hub.results.read(seqs)]
 
 
 def eventually(condition, seconds=60):
