@@ -1,7 +1,7 @@
 """The fixed-feature pipelines that the paper compares with: fitted once, for every sample."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
@@ -18,7 +18,7 @@ from adaptms.domain.types import Floats, Ints
 from adaptms.method.proteins import Catalogue
 from adaptms.method.robust import spaced
 
-Gaps = Literal["imputed", "zero", "native"]
+XGBOOST = ("xgboost_imputed", "xgboost_zero", "xgboost_native")  # by how they treat gaps
 
 _MOST_NEIGHBOURS = 1000
 _TOP = 50  # as many as the paper's method keeps from one subset
@@ -57,21 +57,14 @@ class _Imputer(KNNImputer):  # type: ignore[misc]
         return super().fit(values[spaced(np.arange(len(values)), _MOST_NEIGHBOURS)])
 
 
-def logistic() -> Any:
-    """The paper's classifier, with a sample's gaps imputed in place of a refit."""
-    return make_pipeline(_Imputer(), LogisticRegression(max_iter=10_000))
-
-
-def xgboost(gaps: Gaps, seed: int) -> Any:
-    """XGBoost at its defaults, after one of three treatments of missing values."""
+def make_estimator(name: str, seed: int) -> Any:
+    """The paper's classifier with gaps imputed in place of a refit, or XGBoost at its defaults."""
+    if name not in XGBOOST:
+        return make_pipeline(_Imputer(), LogisticRegression(max_iter=10_000))
     from xgboost import XGBClassifier
 
-    fill = {
-        "imputed": _Imputer(),
-        "zero": FunctionTransformer(np.nan_to_num),
-        "native": "passthrough",
-    }
-    return make_pipeline(fill[gaps], XGBClassifier(n_jobs=1, random_state=seed))
+    fills = _Imputer(), FunctionTransformer(np.nan_to_num), "passthrough"
+    return make_pipeline(fills[XGBOOST.index(name)], XGBClassifier(n_jobs=1, random_state=seed))
 
 
 def forest_selection(task: Task, reference: Reference, seed: int) -> list[str]:

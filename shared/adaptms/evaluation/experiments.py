@@ -13,6 +13,7 @@ import numpy as np
 from adaptms.domain.errors import InputError
 from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.task import Task
+from adaptms.evaluation.conventional import XGBOOST
 from adaptms.evaluation.designs import Split
 from adaptms.evaluation.predictions import measure
 from adaptms.evaluation.runner import Runner, Scored, Scorer, Training
@@ -40,16 +41,14 @@ def has_xgboost() -> bool:
     return find_spec("xgboost") is not None
 
 
-def comparisons(task: Task) -> dict[str, Scorer]:
-    """The task as it is defined, then what it is compared with."""
-    pipelines: dict[str, Scorer] = {task.method: Training.adaptive}
-    other = "paper" if task.method == "auto" else "auto"
-    pipelines[other] = partial(Training.adaptive, method=other)
-    pipelines["fixed_panel"] = Training.fixed_panel
-    if has_xgboost():
-        for gaps in ("imputed", "zero", "native"):
-            pipelines[f"xgboost_{gaps}"] = partial(Training.xgboost, gaps=gaps)
-    return pipelines
+def comparisons(task: Task, *only: str) -> dict[str, Scorer]:
+    """The task as it is defined, then what it is compared with: everything, or `only` these."""
+    methods, fixed = (task.method, "auto", "paper"), ("fixed_panel", *XGBOOST * has_xgboost())
+    pipelines: dict[str, Scorer] = {m: partial(Training.adaptive, method=m) for m in methods}
+    pipelines |= {name: partial(Training.fixed, name=name) for name in fixed}
+    return {
+        n: pipelines[n] for n in ((task.method, *only) if only else pipelines) if n in pipelines
+    }
 
 
 def site_calibration(
@@ -97,7 +96,7 @@ def learning_curve(runner: Runner, splits: Sequence[Split]) -> dict[str, list[By
     rarest = min(Counter(index for _, index in members).values()) / len(dict(members))
     most = min(len({runner.samples[row].subject for row in split.train}) for split in splits)
     fewest = min(math.ceil((task.min_per_class + 1) / rarest), most)
-    pipelines = _only(comparisons(task), task.method, "xgboost_imputed")
+    pipelines = comparisons(task, "xgboost_imputed")
     points: dict[str, list[BySubjects]] = {name: [] for name in pipelines}
     for size in np.unique(np.geomspace(fewest, most, _SIZES).round().astype(int)).tolist():
         repeats = 1 if size == most else math.ceil(_MODELS_PER_SIZE / len(splits))
@@ -124,7 +123,7 @@ def features(runner: Runner, splits: Sequence[Split]) -> list[ByFeatures]:
 def missingness(runner: Runner, splits: Sequence[Split]) -> dict[str, list[ByRemoved]]:
     """Pipeline -> accuracy when each tested run loses a further share of its proteins."""
     task = runner.task
-    compared = _only(comparisons(task), task.method, "fixed_panel", "xgboost_native")
+    compared = comparisons(task, "fixed_panel", "xgboost_native")
 
     def thinned(name: str, share: float, training: Training, test: list[Sample]) -> Scored:
         rng = np.random.default_rng(training.seed)  # every pipeline loses the same proteins
@@ -179,10 +178,6 @@ def _cell(selector: str, classifier: str, training: Training, test: list[Sample]
         return training.adaptive(test, selector=selector, classifier=classifier)
     panel = training.feature_list(selector=selector)
     return training.adaptive(test, panel=panel, classifier=classifier)
-
-
-def _only(pipelines: dict[str, Scorer], *names: str) -> dict[str, Scorer]:
-    return {name: pipelines[name] for name in names if name in pipelines}
 
 
 def _fewer_trained(

@@ -12,8 +12,7 @@ from adaptms.domain.outcome import Outcome
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
-from adaptms.evaluation import conventional
-from adaptms.evaluation.conventional import FixedPanel, Gaps
+from adaptms.evaluation.conventional import XGBOOST, FixedPanel, forest_selection, make_estimator
 from adaptms.evaluation.designs import Split
 from adaptms.evaluation.subjects import class_of
 from adaptms.evaluation.summary import Prediction
@@ -56,15 +55,15 @@ class Training:
         outcomes = score(samples, self.model(**changes), [offsets] * len(samples))
         return zip(samples, outcomes, strict=True)
 
-    def fixed_panel(self, samples: Sequence[Sample]) -> Scored:
-        """The paper's feature list and classifier, without the refit."""
-        proteins = self.feature_list(method="paper")
-        return self._fixed("logistic", proteins, conventional.logistic(), samples)
-
-    def xgboost(self, samples: Sequence[Sample], gaps: Gaps = "imputed") -> Scored:
-        """Random-forest selection, then XGBoost."""
-        estimator = conventional.xgboost(gaps, self.seed)
-        return self._fixed(gaps, self._forest_selection, estimator, samples)
+    def fixed(self, samples: Sequence[Sample], name: str) -> Scored:
+        """Without a refit: on the paper's feature list or, for XGBoost, a random forest's."""
+        if name not in self._panels:
+            listed = (
+                self._forest_selection if name in XGBOOST else self.feature_list(method="paper")
+            )
+            estimator = make_estimator(name, self.seed)
+            self._panels[name] = FixedPanel(self.task, self._merged, listed, estimator)
+        return zip(samples, self._panels[name].score(samples), strict=True)
 
     @cached_property
     def _merged(self) -> Reference:
@@ -72,14 +71,7 @@ class Training:
 
     @cached_property
     def _forest_selection(self) -> list[str]:
-        return conventional.forest_selection(self.task, self._merged, self.seed)
-
-    def _fixed(
-        self, name: str, proteins: list[str], estimator: Any, samples: Sequence[Sample]
-    ) -> Scored:
-        if name not in self._panels:
-            self._panels[name] = FixedPanel(self.task, self._merged, proteins, estimator)
-        return zip(samples, self._panels[name].score(samples), strict=True)
+        return forest_selection(self.task, self._merged, self.seed)
 
 
 Scorer = Callable[[Training, list[Sample]], Scored]

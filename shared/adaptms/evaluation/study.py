@@ -15,6 +15,7 @@ from adaptms.domain.task import Task
 from adaptms.domain.types import Json
 from adaptms.evaluation import designs, experiments
 from adaptms.evaluation.designs import Design
+from adaptms.evaluation.experiments import comparisons
 from adaptms.evaluation.predictions import by_split, calls, curves
 from adaptms.evaluation.runner import Runner, Track
 from adaptms.evaluation.subjects import link_subjects, shuffle_labels
@@ -176,9 +177,7 @@ def _designs(
 
 def _run(runner: Runner, design: Design, plan: Plan, by_site: bool) -> DesignResult:
     task = runner.task
-    pipelines = experiments.comparisons(task)
-    if plan.quick:
-        pipelines = {task.method: pipelines[task.method]}
+    pipelines = comparisons(task, task.method) if plan.quick else comparisons(task)
     found = runner.run(design.title, design.splits, pipelines)
     own = found[task.method]
     calibrated: list[Prediction] = []
