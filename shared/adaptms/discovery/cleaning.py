@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from adaptms.domain.types import Floats, Mask
 from adaptms.method.profile import shifts_from
 from adaptms.method.robust import quantiles
-from adaptms.monitoring.novelty import MAD_TO_SD
+from adaptms.monitoring.batch_effects import MAD_TO_SD
 
 # A run with under half of the usual depth, or three times the usual scatter, is taken as failed.
 # One such run would leave few features complete.
