@@ -14,6 +14,7 @@ from adaptms.domain.events import Erased, Event
 from adaptms.store.store import Listener, Store
 from adaptms_services.app.audit import Audit
 from adaptms_services.app.models import Models
+from adaptms_services.app.overview import Overview
 from adaptms_services.app.previews import Previews
 from adaptms_services.app.results import Results
 from adaptms_services.app.samples import Samples
@@ -55,6 +56,7 @@ class Hub:
         self.models, self.sites = Models(store, refresher), Sites(store)
         self.previews = Previews(store, self._scorer)
         self.audit, self.tokens = Audit(store, refresher), Tokens(store)
+        self.overview = Overview(store, self.tasks)
 
         self._wired = ExitStack()
         self._wired.callback(store.close)
@@ -73,6 +75,11 @@ class Hub:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def problem(self) -> str | None:
+        """Why results are not being recorded."""
+        return self.scorers.problem if self.scorers else None
 
     def listening(self, listener: Listener) -> AbstractContextManager[None]:
         """Have events told as they are recorded. A listener only takes note, and returns."""

@@ -14,13 +14,12 @@ import uvicorn
 from fastapi import FastAPI
 
 from adaptms.domain.errors import InputError, StoreBusyError
-from adaptms.domain.types import Json
 from adaptms.formats.delivery import Upload
 from adaptms.formats.options import DEFAULTS, ReadOptions
 from adaptms_services.address import announced
+from adaptms_services.answers.samples import Added
 from adaptms_services.client import Client, open_home
 from adaptms_services.hub import Hub
-from adaptms_services.ingest.files import ingest_files
 from adaptms_services.messaging.webhooks import Webhooks
 from adaptms_services.watcher.loop import QUIET_SECONDS, Watcher
 from adaptms_services.web.access import sign_in_link
@@ -86,7 +85,7 @@ def serve(
 
 
 def _connect(app: FastAPI, hub: Hub, redis: str | None) -> None:
-    hub.on_close.enter_context(Webhooks(hub.store))
+    hub.on_close.enter_context(Webhooks(hub))
     if redis:
         from adaptms_services.messaging.redis_hub import RedisLink
 
@@ -95,10 +94,10 @@ def _connect(app: FastAPI, hub: Hub, redis: str | None) -> None:
 
 
 def _watch(hub: Hub, folder: Path, quiet_seconds: float, options: ReadOptions) -> None:
-    def send(files: Sequence[tuple[Path, str]], options: ReadOptions) -> Json:
-        return ingest_files(hub.store, [Upload(*file) for file in files], None, options, "watcher")
+    def send(files: Sequence[tuple[Path, str]], options: ReadOptions) -> Added:
+        return hub.samples.add_files([Upload(*file) for file in files], None, options, "watcher")
 
-    journal = hub.store.home / "watched"
+    journal = hub.home / "watched"
     watcher = Watcher(folder, send, journal, quiet_seconds=quiet_seconds, options=options)
     hub.on_close.enter_context(watcher)
 

@@ -1,5 +1,7 @@
 """Answers about the ledger, withdrawals and access."""
 
+from typing import get_args
+
 from pydantic import Field
 
 from adaptms.domain.events import Role
@@ -34,6 +36,10 @@ class Identity(Value):
 
     name: str
     role: Role
+
+    def may(self, role: Role) -> bool:
+        """Each role includes those before it."""
+        return get_args(Role).index(self.role) >= get_args(Role).index(role)
 
 
 class NamedToken(Identity):

@@ -71,3 +71,14 @@ class SubjectHistory(Value):
     subject: str
     samples: list[str]
     tasks: list[Course]
+
+
+class Rescored(Value):
+    """Both are null unless the request waited."""
+
+    issued: int | None = None
+    pending: int | None = None
+
+
+class Acknowledged(Value):
+    acknowledged: int

@@ -1,8 +1,42 @@
 """Answers about the hub itself."""
 
+from typing import Literal
+
 from pydantic import Field
 
+from adaptms.domain.events import Refused
 from adaptms.domain.types import Value
+from adaptms_services.answers.audit import Identity
+from adaptms_services.answers.redis import RedisStatus
+from adaptms_services.answers.tasks import TaskStanding
+
+Code = Literal[
+    "bad_input",
+    "unauthenticated",
+    "forbidden",
+    "not_found",
+    "not_ready",
+    "too_large",
+    "busy",
+    "unavailable",
+    "fault",
+]
+
+
+class Failure(Value):
+    error: str = Field(description="What, where, and what to do.")
+    code: Code
+
+
+class Health(Value):
+    status: Literal["ok"] = "ok"
+    proof: str | None = Field(default=None, exclude_if=lambda proof: proof is None)
+
+
+class Readiness(Value):
+    ready: bool
+    checks: dict[str, bool]
+    problem: str | None = Field(description="Why the store cannot be written.")
 
 
 class Backlog(Value):
@@ -15,3 +49,29 @@ class Backlog(Value):
     @property
     def total(self) -> int:
         return self.new + self.rescoring + self.out
+
+
+class Contents(Value):
+    """What a store holds."""
+
+    samples: int
+    withdrawn: int
+    results: int
+    ledger_entries: int
+    tasks: list[TaskStanding]
+    refused: list[Refused] = Field(description="The latest.")
+
+
+class Status(Contents):
+    version: str
+    home: str
+    serving: bool
+    you: Identity | None
+    backlog: Backlog | None
+    scorers: int | None
+    problem: str | None = Field(description="Why results are not being recorded.")
+    redis: RedisStatus | None
+
+
+class Removed(Value):
+    removed: str

@@ -7,7 +7,7 @@ from pydantic import Field
 from adaptms.domain.events import Decision, Kind, LabelDoubted
 from adaptms.domain.evidence import Alert
 from adaptms.domain.monitoring import Drift, LiveAccuracy, VersionComparison
-from adaptms.domain.summary import ModelSummary
+from adaptms.domain.summary import Feature, ModelSummary
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Value
 
@@ -55,6 +55,7 @@ class ModelVersion(ModelSummary):
     status: Literal["in_use", "superseded", "blocked", "proposed", "built"]
     erased: bool
     rebuilt_from: int | None = Field(description="The version that it is, less withdrawn samples.")
+    features: tuple[Feature, ...] = Field(default=(), description="Not in a list of versions.")
     feature_count: int
     decisions: list[Decision]
 

@@ -75,17 +75,18 @@ class Results:
                 for sample_id in [*map(store.samples.find, samples)] or [""]:
                     transaction.add(RescoreRequested(task_name=record.name, sample_id=sample_id))
 
-    def pending(self, sample_ids: Sequence[str] | None = None) -> list[str]:
-        """Those of these samples, or of all, that have a result due."""
+    def pending(self, sample_ids: Sequence[str]) -> list[str]:
+        """Those of these samples that have a result due."""
         store = self._store
         models = [(record, record.model) for record in store.tasks if record.model]
-        asked = store.samples.ids() if sample_ids is None else sample_ids
-        return [sample_id for sample_id in asked if jobs_of(store, sample_id, models)]
+        return [sample_id for sample_id in sample_ids if jobs_of(store, sample_id, models)]
 
-    def settled(self, sample_ids: Sequence[str]) -> tuple[list[int], list[Skipped]]:
-        """The samples' latest results; and the tasks that have none for some, with reasons."""
-        store, seqs = self._store, []
-        samples = list(filter(None, map(store.samples.get, sample_ids)))
+    def settled(
+        self, sample_ids: Sequence[str], pending: Collection[str] = ()
+    ) -> tuple[list[int], list[Skipped]]:
+        """The latest results of those not `pending`; and the tasks that have none, with reasons."""
+        store, seqs, late = self._store, [], set(pending)
+        samples = list(filter(None, (store.samples.get(s) for s in sample_ids if s not in late)))
         skipped: defaultdict[tuple[str, _Cause, str], list[str]] = defaultdict(list)
         for record in store.tasks:
             if record.model is None:

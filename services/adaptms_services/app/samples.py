@@ -87,6 +87,14 @@ class Samples:
         """Of the measured samples."""
         return len(self._store.samples)
 
+    def ids(self) -> list[str]:
+        """Of the measured samples, in order of arrival."""
+        return self._store.samples.ids()
+
+    def get(self, sample_id: str) -> Snapshot | None:
+        """A measured sample as it stands."""
+        return self._store.samples.get(sample_id)
+
     def named(self, samples: Iterable[str] = (), subjects: Iterable[str] = ()) -> list[str]:
         """The ids of these samples and of those subjects' samples."""
         stored = self._store.samples

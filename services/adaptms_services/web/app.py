@@ -27,15 +27,14 @@ def create_app(
     # FastAPI's own docs pages are open to all, and load scripts from an outside host.
     app = FastAPI(title="adaptms", version=__version__, description=NOTICE, openapi_url=None)
     app.state.hub = hub
-    app.state.access = Access(hub.store)
+    app.state.access = Access(hub)
     app.state.redis = None  # the RedisLink, if there is one
     app.state.stopping = threading.Event()  # a response that never ends must look at this
     app.state.max_upload_bytes = max_upload_bytes
     app.state.feeds = feed.Feeds()
     app.state.metrics = None
-    with hub.store.lock:
-        hub.store.listeners.append(app.state.feeds)
-    shutil.rmtree(hub.store.home / SCRATCH, ignore_errors=True)
+    hub.on_close.enter_context(hub.listening(app.state.feeds))
+    shutil.rmtree(hub.home / SCRATCH, ignore_errors=True)
     errors.install(app)
     app.add_middleware(Guard, hosts=allowed_hosts)
     if hub.serving:

@@ -1,4 +1,4 @@
-"""A failure becomes a status and a sentence: `{"error": ...}`, or a page of the console."""
+"""A failure becomes a status and a sentence: a `Failure`, or a page of the console."""
 
 from collections.abc import Mapping
 
@@ -10,14 +10,26 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from adaptms.domain.errors import AdaptmsError, NotFoundError, NotReadyError, StoreError, explain
+from adaptms_services.answers.service import Code, Failure
 
 _STATUSES = {NotFoundError: 404, NotReadyError: 409, StoreError: 503, AdaptmsError: 400}
+_CODES: dict[int, Code] = {
+    401: "unauthenticated",
+    403: "forbidden",
+    404: "not_found",
+    409: "not_ready",
+    413: "too_large",
+    429: "busy",
+    500: "fault",
+    503: "unavailable",
+}
 _EXPECTED = (AdaptmsError, HTTPException, RequestValidationError, ValidationError, ClientDisconnect)
 
 
 def failure(status: int, problem: str, headers: Mapping[str, str] | None = None) -> Response:
     """The API's one form of failure."""
-    return JSONResponse({"error": problem}, status, headers)
+    answer = Failure(error=problem, code=_CODES.get(status, "bad_input"))
+    return JSONResponse(answer.model_dump(), status, headers)
 
 
 def install(app: FastAPI) -> None:

@@ -13,7 +13,7 @@ from prometheus_client.exposition import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from adaptms.store.entries import Entry, Kind
+from adaptms.domain.events import Event, ResultIssued
 from adaptms_services.hub import Hub
 
 log = logging.getLogger(__name__)
@@ -48,8 +48,7 @@ class Metrics(Collector):
         )  # fmt: skip
         ProcessCollector(registry=registry)
         registry.register(self)
-        with self._hub.store.lock:
-            self._hub.store.listeners.append(self._notice)
+        self._hub.on_close.enter_context(self._hub.listening(self._notice))
 
     def response(self) -> Response:
         """The text that Prometheus scrapes."""
@@ -57,34 +56,34 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """The gauges, as they stand."""
-        hub, state = self._hub, self._hub.store.state
-        yield GaugeMetricFamily("adaptms_samples", "Measured samples.", len(state.measured))
-        yield GaugeMetricFamily("adaptms_ledger_head", "Ledger entries.", hub.store.ledger.head.seq)
+        hub = self._hub
+        yield GaugeMetricFamily("adaptms_samples", "Measured samples.", hub.samples.count())
+        yield GaugeMetricFamily("adaptms_ledger_head", "Ledger entries.", hub.audit.head().seq)
         yield GaugeMetricFamily("adaptms_feeds", "Open result feeds.", len(self._state.feeds.open))
         backlog = GaugeMetricFamily("adaptms_backlog", "Samples to be scored.", labels=["queue"])
-        for queue, count in hub.dispatcher.backlog().items():
+        for queue, count in hub.dispatcher.backlog():
             backlog.add_metric([queue], count)
         versions = GaugeMetricFamily("adaptms_model_version", "0 without one.", labels=["task"])
         results = GaugeMetricFamily("adaptms_results", "Latest results.", labels=["task", "status"])
-        for record in state.live_tasks():
-            versions.add_metric([record.task.name], record.model.version if record.model else 0)
-            for status, count in Tally(r.status for r in list(record.latest.values())).items():
-                results.add_metric([record.task.name, status], count)
+        for record in hub.tasks.records():
+            versions.add_metric([record.name], record.model.version if record.model else 0)
+            for status, count in Tally(r.status for r in hub.results.latest(record.name)).items():
+                results.add_metric([record.name, status], count)
         yield from (backlog, versions, results)
-        link = self._state.redis.status() if self._state.redis else {}
+        link = dict(self._state.redis.status()) if self._state.redis else {}
         for name, text in _REDIS.items():
             if (value := link.get(name)) is not None:
-                number = len(value) if isinstance(value, list) else value
+                number = len(value) if isinstance(value, list | tuple) else value
                 yield GaugeMetricFamily(f"adaptms_redis_{name}", text, number)
 
-    def _notice(self, entries: Sequence[Entry]) -> None:
-        for kind, count in Tally(entry.kind for entry in entries).items():
+    def _notice(self, events: Sequence[Event]) -> None:
+        for kind, count in Tally(event.kind for event in events).items():
             self._entries.labels(kind).inc(count)
-        state, recorded = self._hub.store.state, datetime.fromisoformat(entries[0].recorded_at)
-        for entry in entries:
-            if entry.kind == Kind.RESULT and '"why":"new_sample"' in (entry.body or ""):
-                stored = datetime.fromisoformat(state.measured[entry.sample_id or ""].at)
-                self._latency.observe((recorded - stored).total_seconds())
+        recorded = datetime.fromisoformat(events[0].at)
+        new = (e for e in events if isinstance(e, ResultIssued) and e.why == "new_sample")
+        for sample in filter(None, (self._hub.samples.get(result.sample_id) for result in new)):
+            stored = datetime.fromisoformat(sample.measurement.at)
+            self._latency.observe((recorded - stored).total_seconds())
 
 
 class Observer:

@@ -6,12 +6,16 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import iter_route_contexts
 from jinja2 import Environment, PackageLoader
+from pydantic.json_schema import models_json_schema
 
 from adaptms.domain.types import Json
+from adaptms_services.answers.service import Failure
+from adaptms_services.ingest.events import EventBody
 from adaptms_services.web.access import requirements
 
-_ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
-_FAILURE = {"description": "Why it failed", "content": {"application/json": {"schema": _ERROR}}}
+_REFERENCE = "#/components/schemas/{model}"
+_SCHEMA = {"$ref": _REFERENCE.format(model="Failure")}
+_FAILURE = {"description": "Why it failed", "content": {"application/json": {"schema": _SCHEMA}}}
 
 
 def document(app: FastAPI) -> Json:
@@ -28,6 +32,11 @@ def document(app: FastAPI) -> Json:
             operation["responses"]["default"] = _FAILURE
     for name in ("HTTPValidationError", "ValidationError"):
         del found["components"]["schemas"][name]
+    # No route declares these: failures are anyone's, and events are parsed from their bytes.
+    _, more = models_json_schema(
+        [(Failure, "serialization"), (EventBody, "validation")], ref_template=_REFERENCE
+    )
+    found["components"]["schemas"] |= more["$defs"]
     return found
 
 

@@ -1,22 +1,14 @@
-"""A slice of the store, for a study: which samples, and how they travel as an Arrow stream."""
+"""A slice of the store, for a study, as it travels: an Arrow stream."""
 
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
 
 import orjson
 import pyarrow as pa
 
-from adaptms.domain.errors import InputError
-from adaptms.domain.names import category, fold
 from adaptms.domain.sample import Measurement, Sample
-from adaptms.store.records import Snapshot
-
-if TYPE_CHECKING:
-    from adaptms.store.store import Store
 
 MEDIA_TYPE = "application/vnd.apache.arrow.stream"
-_BATCH = 64
 _SCHEMA = pa.schema(
     {
         **dict.fromkeys(("sample_id", "subject", "quantity", "metadata"), pa.string()),
@@ -25,36 +17,16 @@ _SCHEMA = pa.schema(
     }
 )
 
-S = TypeVar("S", Sample, Snapshot)
 
-
-def choose(samples: Sequence[S], where: Mapping[str, str]) -> list[S]:
-    """The samples that have each of these values. A filter that leaves none is a mistake."""
-    for column, wanted in where.items():
-        key = fold(column)
-        kept = [s for s in samples if category(s.metadata.get(key, "")) == category(wanted)]
-        if not kept:
-            values = sorted({s.metadata[key] for s in samples if key in s.metadata})
-            found = values or sorted({name for s in samples for name in s.metadata})
-            raise InputError(
-                f'no sample has {column} "{wanted}"; '
-                f"{'values' if values else 'columns'} found: {', '.join(found[:20]) or 'none'}"
-            )
-        samples = kept
-    return list(samples)
-
-
-def write_slice(store: "Store", snapshots: Sequence[Snapshot]) -> Iterator[bytes]:
-    """A row per sample, a few at a time. Gene names are in the schema's metadata."""
-    from adaptms.store.references import load_samples
-
+def write_slice(batches: Iterable[Sequence[Sample]], genes: Mapping[str, str]) -> Iterator[bytes]:
+    """A row per sample. Gene names are in the schema's metadata."""
     sink = io.BytesIO()
-    schema = _SCHEMA.with_metadata({"genes": orjson.dumps(store.state.vocabulary.genes)})
+    schema = _SCHEMA.with_metadata({"genes": orjson.dumps(genes)})
     with pa.ipc.new_stream(sink, schema) as writer:
-        for start in range(0, len(snapshots), _BATCH):
+        for batch in batches:
             rows = [
                 (s.id, s.subject, m.quantity, orjson.dumps(s.metadata), m.proteins, m.values)
-                for s in load_samples(store, snapshots[start : start + _BATCH])
+                for s in batch
                 for m in [s.measurement]
             ]
             writer.write_batch(pa.record_batch(list(zip(*rows, strict=True)), schema=schema))

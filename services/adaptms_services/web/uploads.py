@@ -51,7 +51,7 @@ def scratch_folder(home: Path) -> Path:
 
 def hold_back(request: Request) -> None:
     """Refuse new samples for now, if scoring is far behind."""
-    if (waiting := request.app.state.hub.dispatcher.backlog()["new"]) >= MAX_BACKLOG:
+    if (waiting := request.app.state.hub.dispatcher.backlog().new) >= MAX_BACKLOG:
         problem = f"{waiting:,} samples are waiting to be scored: send again shortly"
         raise HTTPException(429, problem, {"Retry-After": str(_RETRY_SECONDS)})
 
@@ -102,7 +102,7 @@ async def _pour(request: Request, write: Callable[[bytes], object]) -> None:
 
 
 def _make_room(request: Request) -> Path:
-    home = request.app.state.hub.store.home
+    home = request.app.state.hub.home
     free = max(shutil.disk_usage(home).free - _RESERVE_BYTES, 2**20)
     allow_body(request, min(request.app.state.max_upload_bytes, free))
     return scratch_folder(home)

@@ -1,7 +1,7 @@
-"""The forms that many answers share: a page, JSON Lines, and a file."""
+"""The forms that many answers share: paging, JSON Lines, and a file."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,14 +19,15 @@ Limit = Annotated[int, Query(ge=1, le=1000, description="Items on a page.")]
 Cursor = Annotated[int | None, Query(ge=0, lt=2**62, description="`next` of the page before.")]
 
 
+def described(item: type | None, *media_types: str) -> dict[int | str, dict[str, Any]]:
+    """For OpenAPI: an answer that is not one JSON value, but a file or a series of `item`."""
+    schema = {"$ref": f"#/components/schemas/{item.__name__}"} if item else {"type": "string"}
+    return {200: {"content": {media_type: {"schema": schema} for media_type in media_types}}}
+
+
 def as_json(content: Any) -> Response:
     """JSON in which an `orjson.Fragment` is passed on as it is."""
     return Response(orjson.dumps(content), media_type="application/json")
-
-
-def page(items: Sequence[Any], following: int | None) -> Response:
-    """`items`, and the cursor of the `next` page, which is null on the last."""
-    return as_json({"items": items, "next": following})
 
 
 def as_lines(lines: Iterable[bytes]) -> Response:
@@ -53,7 +54,7 @@ def _chunks(lines: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _scratch(hub: TheHub) -> Iterator[Path]:
-    folder = scratch_folder(hub.store.home)
+    folder = scratch_folder(hub.home)
     try:
         yield folder
     finally:

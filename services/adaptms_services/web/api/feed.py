@@ -10,30 +10,33 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from adaptms.store.entries import Entry
-from adaptms.store.store import Store
+from adaptms.domain.events import Event
+from adaptms.domain.result import Result
+from adaptms_services.hub import Hub
 from adaptms_services.web.access import TheHub, Viewer, identify
+from adaptms_services.web.api.answers import described
 
 router = APIRouter(prefix="/api", tags=["results"])
 
+_EVENTS = "text/event-stream"
 _PAGE = 256
 _LOOK_SECONDS = 0.5  # between looks at whether to go on at all
 _ALIVE_SECONDS = 15  # proxies drop a connection that stays silent
 
 
 class Feeds:
-    """A store listener that wakes the feeds that are open."""
+    """A listener that wakes the feeds that are open."""
 
     def __init__(self) -> None:
         self.open: set[Callable[[], object]] = set()
 
-    def __call__(self, _: Sequence[Entry]) -> None:
+    def __call__(self, _: Sequence[Event]) -> None:
         for wake in list(self.open):
             with suppress(RuntimeError):  # its event loop has just ended
                 wake()
 
 
-@router.get("/feed")
+@router.get("/feed", response_class=StreamingResponse, responses=described(Result, _EVENTS))
 async def feed(
     _: Viewer,
     request: Request,
@@ -44,17 +47,15 @@ async def feed(
 ) -> Response:
     """Each result as a server-sent event whose id is its `seq`. `Last-Event-ID` resumes."""
     if task is not None:
-        hub.store.state.task(task)
-    head = hub.store.ledger.head.seq
+        hub.tasks.record(task)
+    head = hub.audit.head().seq
     start = min(next(seq for seq in (last_event_id, after, head) if seq is not None), head)
-    events = _events(request, hub.store, task, start)
+    events = _events(request, hub, task, start)
     headers = {"X-Accel-Buffering": "no"}
-    return StreamingResponse(events, headers=headers, media_type="text/event-stream")
+    return StreamingResponse(events, headers=headers, media_type=_EVENTS)
 
 
-async def _events(
-    request: Request, store: Store, task: str | None, seq: int
-) -> AsyncIterator[bytes]:
+async def _events(request: Request, hub: Hub, task: str | None, seq: int) -> AsyncIterator[bytes]:
     """The ledger is the queue: a slow reader costs no memory, and misses nothing."""
     state, loop, changed = request.app.state, asyncio.get_running_loop(), asyncio.Event()
 
@@ -70,8 +71,8 @@ async def _events(
         ):
             changed.clear()
             chunk = b""
-            if seq < store.ledger.head.seq:
-                chunk, seq = await run_in_threadpool(_read, store, task, seq)
+            if seq < hub.audit.head().seq:
+                chunk, seq = await run_in_threadpool(_read, hub, task, seq)
             else:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(changed.wait(), _LOOK_SECONDS)
@@ -82,14 +83,9 @@ async def _events(
         state.feeds.open.discard(wake)
 
 
-def _read(store: Store, task: str | None, after: int) -> tuple[bytes, int]:
+def _read(hub: Hub, task: str | None, after: int) -> tuple[bytes, int]:
     """The events that follow entry `after`, and the last entry that was looked at."""
-    head = store.ledger.head.seq
-    rows = store.ledger.query(
-        "SELECT seq FROM ledger WHERE seq > $1 AND seq <= $2 AND kind = 'result' "
-        "AND ($3 IS NULL OR task = $3) ORDER BY seq LIMIT $4",
-        after, head, task, _PAGE,
-    )  # fmt: skip
-    entries = store.ledger.fetch([seq for (seq,) in rows])
-    chunk = b"".join(b"id: %d\ndata: %b\n\n" % (e.seq, e.payload) for e in entries if e.payload)
-    return chunk, rows[-1][0] if len(rows) == _PAGE else head
+    head = hub.audit.head().seq
+    seqs = hub.results.since(after, head, task, _PAGE)
+    chunk = b"".join(b"id: %d\ndata: %b\n\n" % found for found in hub.results.read(seqs))
+    return chunk, seqs[-1] if len(seqs) == _PAGE else head

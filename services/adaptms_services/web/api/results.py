@@ -8,12 +8,13 @@ from fastapi import APIRouter, Depends, Path, Query, Response
 from pydantic import Field
 
 from adaptms.domain.errors import InputError
+from adaptms.domain.ledger import LedgerEntry
+from adaptms.domain.result import Result
 from adaptms.domain.types import Json
-from adaptms.store import queries
-from adaptms_services.scheduler.overrides import acknowledge
-from adaptms_services.scoring import previews
+from adaptms_services.answers.paging import Page
+from adaptms_services.answers.results import Acknowledged, Cohort, Preview, SubjectHistory
 from adaptms_services.web.access import Submitter, TheHub, Viewer
-from adaptms_services.web.api.answers import Cursor, Limit, as_json, as_lines, page
+from adaptms_services.web.api.answers import LINES, Cursor, Limit, as_json, as_lines, described
 from adaptms_services.web.api.bodies import Body
 
 router = APIRouter(prefix="/api", tags=["results"])
@@ -23,10 +24,7 @@ Names = Annotated[tuple[str, ...], Query()]
 
 def samples_named(hub: TheHub, sample: Names = (), subject: Names = ()) -> list[str] | None:
     """These samples and those subjects' samples; None, for all, if none is named."""
-    state = hub.store.state
-    with hub.store.lock:
-        found = [*map(state.sample, sample), *(s for who in subject for s in state.subject(who))]
-    return list(dict.fromkeys(found)) or None
+    return hub.samples.named(sample, subject) or None
 
 
 Samples = Annotated[list[str] | None, Depends(samples_named)]
@@ -39,38 +37,38 @@ def _selected(
     all: Annotated[bool, Query(description="Superseded results too.")] = False,
     as_of: str | None = None,
 ) -> list[int]:
-    return queries.result_seqs(hub.store, samples, task, superseded=all, as_of=as_of)
+    return hub.results.choose(samples, task, superseded=all, as_of=as_of)
 
 
 Selected = Annotated[list[int], Depends(_selected)]
 
 
-@router.get("/results")
+@router.get("/results", response_model=Page[Result])
 def list_results(
     _: Viewer, hub: TheHub, seqs: Selected, cursor: Cursor = None, limit: Limit = 100
 ) -> Response:
     """The latest result of each sample and task, in order of issue."""
     later = seqs[bisect_right(seqs, cursor or 0) :]
-    items = list(map(orjson.Fragment, queries.result_bytes(hub.store, later[:limit])))
-    return page(items, later[limit - 1] if len(later) > limit else None)
+    items = [orjson.Fragment(found.json) for found in hub.results.read(later[:limit])]
+    return as_json({"items": items, "next": later[limit - 1] if len(later) > limit else None})
 
 
-@router.get("/results.jsonl")
+@router.get("/results.jsonl", response_class=Response, responses=described(Result, LINES))
 def all_results(_: Viewer, hub: TheHub, seqs: Selected) -> Response:
     """The same as JSON Lines, without paging."""
-    return as_lines(queries.result_bytes(hub.store, seqs))
+    return as_lines(found.json for found in hub.results.read(seqs))
 
 
-@router.get("/results/{result_id}")
+@router.get("/results/{result_id}", response_model=Result)
 def one_result(_: Viewer, hub: TheHub, result_id: str) -> Response:
     """One result."""
-    return as_json(queries.result(hub.store, result_id))
+    return as_json(orjson.Fragment(hub.results.find(result_id).json))
 
 
 @router.get("/results/{result_id}/cohort")
-def cohort(_: Viewer, hub: TheHub, result_id: str) -> Json:
+def cohort(_: Viewer, hub: TheHub, result_id: str) -> Cohort:
     """The samples that a result was refitted on, and their values of its main proteins."""
-    return previews.cohort_of(hub.store, hub.scorer, queries.result(hub.store, result_id))
+    return hub.previews.cohort(hub.results.find(result_id).parsed())
 
 
 @router.get("/history/subject")
@@ -81,9 +79,9 @@ def subject_history(
     task: str | None = None,
     version: str | None = None,
     as_of: str | None = None,
-) -> Json:
+) -> SubjectHistory:
     """One subject across visits, each task under one model."""
-    return previews.subject_history(hub.store, hub.scorer, id, task, version, as_of)
+    return hub.previews.subject(id, task, version, as_of)
 
 
 class WhatIf(Body):
@@ -95,22 +93,19 @@ class WhatIf(Body):
 
 
 @router.post("/what-if")
-def what_if(_: Viewer, hub: TheHub, asked: WhatIf) -> Json:
+def what_if(_: Viewer, hub: TheHub, asked: WhatIf) -> Preview:
     """Score a sample against another reference group. No result is issued."""
-    if taken := asked.matching.keys() & {"store", "scorer", "name", "task", "self"}:
-        raise InputError(f'"{min(taken)}" is not a way to match')
-    return previews.what_if(hub.store, hub.scorer, asked.sample, asked.task, **asked.matching)
+    if "self" in asked.matching:  # the rest are checked by name where they are used
+        raise InputError('"self" is not a way to match')
+    return hub.previews.what_if(asked.sample, asked.task, asked.matching)
 
 
 @router.get("/changes")
 def changed_calls(
     _: Viewer, hub: TheHub, acknowledged: bool = False, cursor: Cursor = None, limit: Limit = 100
-) -> Response:
+) -> Page[LedgerEntry]:
     """Changed calls that wait for review, or that have had it, newest first."""
-    found = queries.changed_calls(
-        hub.store, acknowledged=acknowledged, before=cursor, limit=limit + 1
-    )
-    return page(found[:limit], found[limit - 1]["seq"] if len(found) > limit else None)
+    return hub.results.changes(cursor, limit, acknowledged=acknowledged)
 
 
 class Seen(Body):
@@ -125,7 +120,7 @@ def acknowledge_change(
     hub: TheHub,
     seq: Annotated[int, Path(ge=0, lt=2**62)],
     seen: Seen | None = None,
-) -> Json:
+) -> Acknowledged:
     """Record that a person has seen a changed call."""
-    acknowledge(hub.store, seq, seen.note if seen else "", actor)
-    return {"acknowledged": seq}
+    hub.results.acknowledge(seq, seen.note if seen else "", actor)
+    return Acknowledged(acknowledged=seq)

@@ -3,13 +3,12 @@
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from adaptms import __version__
 from adaptms.domain.types import Json
-from adaptms.store import queries
 from adaptms_services.address import proof
-from adaptms_services.scheduler.tasks import describe_task
+from adaptms_services.answers.service import Health, Readiness, Status
 from adaptms_services.web.access import TheHub, Viewer, identify
 from adaptms_services.web.api.answers import as_json
 
@@ -19,57 +18,43 @@ router = APIRouter(tags=["service"])
 @router.get("/health")
 async def health(
     request: Request, hub: TheHub, challenge: Annotated[str, Query(max_length=100)] = ""
-) -> Json:
+) -> Health:
     """The process answers. With a `challenge`, it proves that it holds its home's token."""
-    if not challenge:
-        return {"status": "ok"}
-    return {
-        "status": "ok",
-        "proof": proof(hub.store.home, request.app.state.access.home_token, challenge),
-    }
+    token = request.app.state.access.home_token
+    return Health(proof=proof(hub.home, token, challenge) if challenge else None)
 
 
-@router.get("/health/ready")
+@router.get("/health/ready", responses={503: {"model": Readiness}})
 @router.get("/ready", include_in_schema=False)
-def ready(request: Request, hub: TheHub) -> Response:
+def ready(request: Request, response: Response, hub: TheHub) -> Readiness:
     """200 if the hub can take samples and record results; otherwise 503. Either has `checks`."""
     state = request.app.state
-    checks = {
-        "running": not state.stopping.is_set(),
-        "store": not (hub.scorers and hub.scorers.problem),
-    }
+    checks = {"running": not state.stopping.is_set(), "store": hub.problem is None}
     if state.redis:
-        checks["redis"] = bool(state.redis.status()["connected"])
-    response = as_json({"ready": all(checks.values()), "checks": checks})
+        checks["redis"] = state.redis.status().connected
     response.status_code = 200 if all(checks.values()) else 503
-    return response
+    return Readiness(ready=all(checks.values()), checks=checks, problem=hub.problem)
 
 
 @router.get("/api/status")
-def status(_: Viewer, request: Request, hub: TheHub) -> Json:
+def status(_: Viewer, request: Request, hub: TheHub) -> Status:
     """The store's size, the backlog, workers, tasks, and the latest things that were refused."""
-    store, state, link = hub.store, hub.store.state, request.app.state.redis
-    refused = queries.search_ledger(store, kinds=["refused"], limit=10)
-    return {
-        "version": __version__,
-        "home": str(store.home),
-        "serving": hub.serving,
-        "you": identify(request),
-        "samples": len(state.measured),
-        "withdrawn": len(state.withdrawn),
-        "results": sum(len(record.latest) for record in state.live_tasks()),
-        "ledger_entries": store.ledger.head.seq,
+    link = request.app.state.redis
+    return Status(
+        **vars(hub.overview.contents()),
+        version=__version__,
+        home=str(hub.home),
+        serving=hub.serving,
+        you=identify(request),
         # Until a scorer has looked at them, all samples count as waiting.
-        "backlog": hub.dispatcher.backlog() if hub.serving else None,
-        "scorers": hub.scorers and hub.scorers.count,
-        "problem": hub.scorers and hub.scorers.problem,
-        "redis": link and link.status(),
-        "tasks": [describe_task(store, record) for record in state.live_tasks()],
-        "refused": [{"at": entry["at"], **entry["body"]} for entry in refused if entry["body"]],
-    }
+        backlog=hub.dispatcher.backlog() if hub.serving else None,
+        scorers=hub.scorers.count if hub.scorers else None,
+        problem=hub.problem,
+        redis=link and link.status(),
+    )
 
 
-@router.get("/metrics")
+@router.get("/metrics", response_class=PlainTextResponse)
 def metrics(_: Viewer, request: Request) -> Response:
     """Prometheus metrics."""
     if request.app.state.metrics is None:
@@ -78,7 +63,7 @@ def metrics(_: Viewer, request: Request) -> Response:
     return response
 
 
-@router.get("/openapi.json")
+@router.get("/openapi.json", response_model=Json)
 def openapi(_: Viewer, request: Request) -> Response:
     """This API, as OpenAPI."""
     return as_json(_document(request))
@@ -92,7 +77,7 @@ def docs(_: Viewer, request: Request) -> str:
     return render(_document(request))
 
 
-@router.get("/asyncapi.json")
+@router.get("/asyncapi.json", response_model=Json)
 def asyncapi(_: Viewer) -> Response:
     """The Redis streams, as AsyncAPI."""
     from adaptms_services.messaging.asyncapi import document

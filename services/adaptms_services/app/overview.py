@@ -1,0 +1,25 @@
+"""The store at a glance."""
+
+from adaptms.domain.events import Kind, Refused
+from adaptms.store.store import Store
+from adaptms_services.answers.service import Contents
+from adaptms_services.app.tasks import Tasks
+
+_REFUSALS = 10
+
+
+class Overview:
+    def __init__(self, store: Store, tasks: Tasks) -> None:
+        self._store, self._tasks = store, tasks
+
+    def contents(self) -> Contents:
+        store = self._store
+        refused = store.history.search(kinds=[Kind.REFUSED], limit=_REFUSALS)
+        return Contents(
+            samples=len(store.samples),
+            withdrawn=len(store.samples.withdrawn),
+            results=sum(len(store.results.all_latest(record.name)) for record in store.tasks),
+            ledger_entries=store.head.seq,
+            tasks=self._tasks.standings(),
+            refused=[event for e in refused if isinstance(event := e.event(), Refused)],
+        )
