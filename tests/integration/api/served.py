@@ -21,7 +21,7 @@ def prepare(home):
         add(hub, lab.draw(24))
         refresh(hub)
         add(hub, lab.draw(6))
-        assert refresh(hub)["model_version"] == 2
+        assert refresh(hub).model_version == 2
     return lab
 
 
@@ -41,7 +41,7 @@ class Served:
         return httpx.Client(base_url=self.url, headers=headers, transport=transport, timeout=60)
 
     def owner(self):
-        return self.client((self.hub.store.home / "token").read_text().strip())
+        return self.client((self.hub.home / "token").read_text().strip())
 
 
 @contextmanager

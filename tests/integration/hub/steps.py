@@ -52,6 +52,10 @@ def results(hub, sample_id=None, task=None, **options):
     return [orjson.loads(found.json) for found in hub.results.read(seqs)]
 
 
+def cohort_of(hub, result):
+    return hub.previews.cohort(hub.results.find(result["result_id"]).parsed()).samples
+
+
 def eventually(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := condition()):

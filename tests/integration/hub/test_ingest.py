@@ -8,33 +8,32 @@ from hypothesis import strategies as st
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.reference import Reference
+from adaptms.domain.rules.membership import members_of
 from adaptms.domain.sample import Measurement, SampleEvent
 from adaptms.formats.delivery import Upload
 from adaptms.formats.options import ReadOptions
 from adaptms.simulation.files import write_matrix, write_sheet
-from adaptms.store.references import load_reference, members_of
+from adaptms.store.references import load_reference
 from adaptms_services.hub import Hub
 from adaptms_services.ingest.events import MAX_EVENT_BYTES, format_event, parse_event
-from adaptms_services.ingest.files import ingest_files
-from adaptms_services.ingest.worker import ingest
 from tests.integration.hub.steps import DISEASE, add, described, label
 
 
 def test_the_same_content_again_is_a_no_op(hub, lab):
     samples = lab.draw(3)
     add(hub, samples)
-    head = hub.store.ledger.head
+    head = hub.audit.head()
     assert [r.measurement for r in add(hub, samples)] == ["unchanged"] * 3
-    assert hub.store.ledger.head == head
+    assert hub.audit.head() == head
 
 
 def test_other_values_are_a_new_revision_and_both_are_kept(hub, lab):
     [first] = lab.draw(1)
     second = replace(first, measurement=lab.revisit(first).measurement)
     assert [r.measurement for r in add(hub, [first, second, first])] == ["new", *["revised"] * 2]
-    entries = hub.store.ledger.select("kind = 'measurement' ORDER BY seq")
-    revisions = [hub.store.state.snapshot_at(entry.seq, 0).measurement for entry in entries]
-    kept = hub.store.measurements(revisions)
+    entries = hub.samples.history(first.id).entries
+    revisions = [entry.event() for entry in entries if entry.kind == "measurement"]
+    kept = hub._store.samples.measurements(revisions)
     assert [kept[r.seq].hash for r in revisions] == [
         s.measurement.hash for s in (first, second, first)
     ]
@@ -45,17 +44,17 @@ def test_a_label_may_come_before_or_after_and_be_cleared(hub, lab):
     label(hub, early.id, diagnosis="case")
     add(hub, [early, late])
     label(hub, late.id, diagnosis=" Control")
-    assert [DISEASE.class_of(m.metadata) for m in members_of(hub.store, DISEASE)] == [1, 0]
+    assert [DISEASE.class_of(m.metadata) for m in members_of(DISEASE, hub._store.samples)] == [1, 0]
     label(hub, early.id, diagnosis=None)
-    assert [m.sample_id for m in members_of(hub.store, DISEASE)] == [late.id]
+    assert [m.sample_id for m in members_of(DISEASE, hub._store.samples)] == [late.id]
 
 
 def test_another_subjects_run_under_a_used_id_is_refused(hub, lab):
     one, other, behind = lab.draw(3)
     receipts = add(hub, [one, replace(other, id=one.id), behind])
     assert "another subject" in receipts[1].error
-    assert hub.store.state.measured[one.id].hash == one.measurement.hash
-    assert behind.id in hub.store.state.measured
+    assert hub.samples.get(one.id).measurement.hash == one.measurement.hash
+    assert behind.id in hub.samples.ids()
 
 
 def test_the_reference_comes_back_from_disk_as_it_went_in(home, lab):
@@ -64,7 +63,7 @@ def test_the_reference_comes_back_from_disk_as_it_went_in(home, lab):
         for sample in reversed(samples):
             add(hub, [sample])
     with Hub(home) as hub:
-        loaded = load_reference(hub.store, members_of(hub.store, DISEASE))
+        loaded = load_reference(hub._store, members_of(DISEASE, hub._store.samples))
     expected = Reference.of(samples)
     assert loaded.proteins == expected.proteins
     np.testing.assert_array_equal(loaded.values, expected.values)
@@ -78,7 +77,7 @@ def test_a_minority_quantity_stays_out_of_the_reference(hub, lab):
         )
     ]
     add(hub, samples)
-    assert [m.sample_id for m in members_of(hub.store, DISEASE)] == [
+    assert [m.sample_id for m in members_of(DISEASE, hub._store.samples)] == [
         samples[i].id for i in (0, 1, 3)
     ]
 
@@ -92,25 +91,24 @@ def test_a_bad_file_stores_nothing_and_the_next_goes_on(hub, lab, tmp_path):
     lines[-1] = lines[-1].rpartition("\t")[0] + "\tclogged"
     bad.write_text("\n".join(lines) + "\n")
     *files, sheet = (Upload(path, path.name) for path in (bad, good, sheet))
-    report = ingest_files(hub.store, files, sheet, ReadOptions(), "tester")
-    assert report["samples"] == list(hub.store.state.measured) == [s.id for s in samples[2:]]
-    assert "bad.pg_matrix.tsv" in report["errors"][0]
-    assert hub.store.ledger.select("kind = 'refused'")[0].parsed()["name"] == bad.name
+    report = hub.samples.add_files(files, sheet, ReadOptions(), "tester")
+    assert report.samples == hub.samples.ids() == [s.id for s in samples[2:]]
+    assert "bad.pg_matrix.tsv" in report.errors[0]
+    assert hub.overview.contents().refused[0].name == bad.name
 
 
 def test_text_stays_text(hub, lab):
     name = "x'); DROP TABLE ledger; -- <b>é"
     [sample] = lab.draw(1)
     add(hub, [described(replace(sample, id=name), note=name)])
-    [entry] = hub.store.ledger.select("kind = 'metadata' AND sample_id = ?", name)
-    assert entry.parsed()["metadata"]["note"] == name
+    assert hub.samples.history(name).entries[0].event().metadata["note"] == name
 
 
 def test_the_last_stream_entry_survives_a_restart(home):
     with Hub(home) as hub:
-        ingest(hub.store, [SampleEvent("S1", None, {"age": "3"})], "stream", ["17-0"])
+        hub.samples.add([SampleEvent("S1", None, {"age": "3"})], "stream", ["17-0"])
     with Hub(home) as hub:
-        assert hub.store.state.last_event == "17-0"
+        assert hub._store.samples.stream_place == "17-0"
 
 
 def test_an_event_is_read_as_documented():

@@ -6,18 +6,14 @@ import pytest
 from adaptms.domain.sample import Measurement
 from adaptms.method import metrics
 from adaptms.simulation.lab import Lab
-from adaptms.store import queries
 from adaptms.store.ledger import now
 from adaptms_services.hub import Hub
-from adaptms_services.scheduler.alerts import monitor
-from adaptms_services.scheduler.calibration import calibrate_site, lift_calibration
-from adaptms_services.scheduler.overrides import acknowledge, request_rescore
 from adaptms_services.scoring.dispatcher import MAX_TRIES
-from adaptms_services.scoring.previews import cohort_of, subject_history, what_if
 from tests.integration.hub.steps import (
     DISEASE,
     add,
     changed,
+    cohort_of,
     define,
     described,
     label,
@@ -30,7 +26,7 @@ def test_a_sample_that_came_before_any_model_is_scored_once_there_is_one(hub, la
     [early] = lab.draw(1, labelled=False)
     add(hub, [early])
     define(hub, DISEASE)
-    assert '"case" has 0' in refresh(hub)["reason"]
+    assert '"case" has 0' in refresh(hub).reason
     assert results(hub) == []
     add(hub, lab.draw(20))
     hub.settle()
@@ -65,7 +61,7 @@ def test_what_rescores_a_sample_and_what_does_not(hub, lab):
     history = results(hub, sample.id, superseded=True)
     assert [r["why"] for r in history] == ["new_sample", "metadata_corrected", "new_measurement"]
     assert [r["supersedes"] for r in history] == [None, *(r["result_id"] for r in history[:2])]
-    cohorts = [cohort_of(hub.store, hub.scorer, r)["samples"] for r in history]
+    cohorts = [cohort_of(hub, r) for r in history]
     assert cohorts[0] != cohorts[1]
     assert len(cohorts[0]) == history[0]["provenance"]["cohort"]["size"]
 
@@ -76,10 +72,10 @@ def test_the_policy_says_what_a_promotion_rescores(hub, lab, reference, policy, 
     add(hub, lab.draw(3, labelled=False))
     old = {result["sample_id"] for result in results(hub)}
     add(hub, lab.draw(10))
-    assert refresh(hub)["outcome"] == "promoted"
+    assert refresh(hub).outcome == "promoted"
     assert sum(r["why"] == "promoted" and r["sample_id"] in old for r in results(hub)) == rescored
     for _ in range(2):
-        request_rescore(hub.store, None, [], "tester")
+        hub.results.rescore(None, [], "tester")
         assert {r["provenance"]["model_version"] for r in results(hub)} == {2}
     assert len(results(hub, superseded=True)) == 2 * 53
 
@@ -87,9 +83,9 @@ def test_the_policy_says_what_a_promotion_rescores(hub, lab, reference, policy, 
 def test_a_labelled_sample_is_scored_before_it_is_learnt_from(hub, lab, reference):
     add(hub, lab.draw(12))
     refresh(hub)
-    live = monitor(hub.store, hub.store.state.task("disease"))["live"]
-    assert live["overall"]["n"] == 12
-    assert live["overall"]["auc"] > 0.8
+    live = hub.tasks.monitor("disease").live
+    assert live.overall.n == 12
+    assert live.overall.auc > 0.8
 
 
 def test_members_with_noise_for_labels_score_at_chance(hub):
@@ -114,7 +110,7 @@ def test_a_sample_linked_to_a_member_later_is_kept_from_that_members_label(hub, 
     label(hub, samples[0].id, subject=visit.subject)
     add(hub, [visit])
     [result] = results(hub, visit.id)
-    assert samples[0].id not in cohort_of(hub.store, hub.scorer, result)["samples"]
+    assert samples[0].id not in cohort_of(hub, result)
 
 
 def test_a_task_runs_only_on_anothers_call_and_is_retracted_with_it(hub, lab):
@@ -133,10 +129,10 @@ def test_a_task_runs_only_on_anothers_call_and_is_retracted_with_it(hub, lab):
     add(hub, [replace(control, id=min(cases), metadata={})])
     [retraction] = results(hub, min(cases), "subtype")
     assert (retraction["status"], retraction["why"]) == ("no_call", "applicability_changed")
-    change = queries.changed_calls(hub.store)[0]
-    acknowledge(hub.store, change["seq"], "seen", "tester")
-    assert change not in queries.changed_calls(hub.store)
-    assert queries.changed_calls(hub.store, acknowledged=True) == [change]
+    change = hub.results.changes(None, 50, acknowledged=False).items[0]
+    hub.results.acknowledge(change.seq, "seen", "tester")
+    assert change not in hub.results.changes(None, 50, acknowledged=False).items
+    assert hub.results.changes(None, 50, acknowledged=True).items == [change]
 
 
 def test_a_filter_keeps_a_task_to_its_biofluid(hub, lab):
@@ -153,18 +149,18 @@ def test_new_samples_go_before_rescoring_and_a_duplicate_answer_is_dropped(hub, 
     define(hub, DISEASE)
     hub.build_first_models()
     while batch := hub.dispatcher.take(0):
-        hub.dispatcher.finish([hub.scorer.run(batch)])
+        hub.dispatcher.finish([hub._scorer.run(batch)])
     define(hub, changed(DISEASE, classes=["case", "control"]))
     hub.build_first_models()
-    assert hub.dispatcher.backlog()["rescoring"] == 30
+    assert hub.dispatcher.backlog().rescoring == 30
     [sample] = lab.draw(1, labelled=False)
     add(hub, [sample])
     batch = hub.dispatcher.take(0)
     assert [r.sample.measurement.hash for r in batch.requests] == [sample.measurement.hash]
-    answer = hub.scorer.run(batch)
+    answer = hub._scorer.run(batch)
     hub.dispatcher.finish([answer, answer])
     hub.dispatcher.finish([answer])
-    assert len(queries.result_seqs(hub.store, [sample.id], superseded=True)) == 1
+    assert len(hub.results.choose([sample.id], superseded=True)) == 1
 
 
 def test_unfinished_jobs_are_found_again_after_a_restart(home, lab):
@@ -189,10 +185,10 @@ def test_a_job_that_keeps_killing_workers_ends_as_a_no_call_and_can_be_retried(h
             hub.dispatcher.lost(batch.id, "its worker died")
             losses += 1
         else:
-            hub.dispatcher.finish([hub.scorer.run(batch)])
+            hub.dispatcher.finish([hub._scorer.run(batch)])
     assert losses == MAX_TRIES
-    assert [r["sample_id"] for r in results(hub) if "failed" in (r["reason"] or "")] == [poison.id]
-    request_rescore(hub.store, None, [poison.id], "tester")
+    assert [r["sample_id"] for r in results(hub) if r["reason_code"] == "failed"] == [poison.id]
+    hub.results.rescore(None, [poison.id], "tester")
     assert results(hub, poison.id)[0]["probabilities"]
 
 
@@ -200,15 +196,15 @@ def test_a_site_calibration_is_pinned_and_can_be_lifted(hub, lab, reference):
     used, others = lab.draw(10, "east"), lab.draw(3, "east", labelled=False)
     add(hub, used + others)
     hub.wait()
-    made = calibrate_site(hub.store, "disease", "East", "labelled", "tester")
+    made = hub.sites.calibrate("disease", "East", "labelled", "tester")
     pinned = {r["sample_id"] for r in results(hub) if r["provenance"]["calibration_id"]}
     assert pinned == {s.id for s in used + others}
     [result] = results(hub, others[0].id)
     assert (result["why"], result["provenance"]["calibration_id"]) == (
         "site_calibrated",
-        made["calibration_id"],
+        made.calibration_id,
     )
-    lift_calibration(hub.store, "disease", "east", "tester")
+    hub.sites.lift("disease", "east", "tester")
     first, second, third = results(hub, others[0].id, superseded=True)
     assert third["probabilities"] == pytest.approx(first["probabilities"], abs=1e-6)
     assert second["probabilities"] != first["probabilities"]
@@ -225,16 +221,16 @@ def test_both_timelines_and_what_was_known_on_a_date(hub, lab, reference):
     refresh(hub)
     add(hub, [second := lab.revisit(first, labelled=False)])
     hub.wait()
-    [task] = subject_history(hub.store, hub.scorer, first.subject)["tasks"]
-    assert [(v["sample_id"], v["issued"]) for v in task["visits"]] == [
+    [task] = hub.previews.subject(first.subject).tasks
+    assert [(v.sample_id, v.issued) for v in task.visits] == [
         (first.id, False),
         (second.id, True),
     ]
-    assert {v["model_id"] for v in task["visits"]} == {task["model_id"]}
-    [past] = subject_history(hub.store, hub.scorer, first.subject, as_of=then)["tasks"]
-    assert (past["model_version"], [v["label"] for v in past["visits"]]) == (1, [None])
-    assert "diagnosis" not in queries.sample_history(hub.store, first.id, then)["metadata"]
-    assert subject_history(hub.store, hub.scorer, first.subject, as_of="2001-01-01") == {
+    assert {v.model_id for v in task.visits} == {task.model_id}
+    [past] = hub.previews.subject(first.subject, as_of=then).tasks
+    assert (past.model_version, [v.label for v in past.visits]) == (1, [None])
+    assert "diagnosis" not in hub.samples.history(first.id, then).metadata
+    assert hub.previews.subject(first.subject, as_of="2001-01-01").model_dump() == {
         "subject": first.subject,
         "samples": [],
         "tasks": [],
@@ -244,18 +240,12 @@ def test_both_timelines_and_what_was_known_on_a_date(hub, lab, reference):
 
 
 def test_a_what_if_is_not_issued(hub, reference):
-    head = hub.store.ledger.head
-    twin = what_if(
-        hub.store,
-        hub.scorer,
-        reference[0].id,
-        "disease",
-        match=["age"],
-        cohort_size=6,
-        cohort_floor=6,
+    head = hub.audit.head()
+    twin = hub.previews.what_if(
+        reference[0].id, "disease", {"match": ["age"], "cohort_size": 6, "cohort_floor": 6}
     )
-    assert twin["provenance"]["cohort"]["size"] == 12
-    assert hub.store.ledger.head == head
+    assert twin.provenance.cohort.size == 12
+    assert hub.audit.head() == head
 
 
 def test_a_panel_chosen_with_the_members_labels_does_not_score_them(hub):
@@ -275,5 +265,5 @@ def test_a_panel_chosen_with_the_members_labels_does_not_score_them(hub):
         return metrics.auc(truth, np.array([list(scored[sample.id]) for sample in samples]))
 
     assert auc("disease") < 0.7 < 0.8 < auc("unaware")
-    model = hub.store.state.task("disease").model
-    assert {feature["protein"] for feature in model.summary["features"]} == set(panel)
+    model = hub.tasks.record("disease").model
+    assert {feature.protein for feature in model.summary.features} == set(panel)

@@ -5,8 +5,7 @@ import pytest
 from adaptms.domain.errors import InputError
 from adaptms.domain.task import Policy
 from adaptms_services.hub import Hub
-from adaptms_services.scheduler.overrides import lift_hold, promote, rollback
-from adaptms_services.scheduler.tasks import remove_task, trigger_of
+from adaptms_services.scheduler.triggers import trigger_of
 from tests.integration.hub.steps import (
     DISEASE,
     add,
@@ -28,35 +27,35 @@ def grow(hub, lab):
 def test_only_a_changed_reference_gives_a_new_version(hub, lab, reference):
     add(hub, lab.draw(2, labelled=False))
     label(hub, reference[0].id, freezer="B")
-    assert refresh(hub)["outcome"] == "unchanged"
-    assert grow(hub, lab)["model_version"] == 2
+    assert refresh(hub).outcome == "unchanged"
+    assert grow(hub, lab).model_version == 2
 
 
 def test_a_schedule_waits_for_new_labels_but_not_with_a_correction(hub, lab, reference):
     define(hub, DISEASE, min_new_labels=5)
     add(hub, lab.draw(4))
-    assert hub.refresher.refresh("disease", "tester", scheduled=True)["outcome"] == "unchanged"
+    assert hub.models._refresher.refresh("disease", "tester", scheduled=True).outcome == "unchanged"
     label(hub, reference[0].id, diagnosis=None)
-    assert hub.refresher.refresh("disease", "tester", scheduled=True)["outcome"] == "promoted"
+    assert hub.models._refresher.refresh("disease", "tester", scheduled=True).outcome == "promoted"
 
 
 def test_swapped_labels_are_blocked_named_and_pass_once_mended(hub, lab, reference):
     batch = lab.draw(20)
     add(hub, map(swapped, batch))
     report = refresh(hub)
-    assert (report["outcome"], report["model_version"]) == ("blocked", 1)
-    assert len({s["sample_id"] for s in report["suspects"]} & {s.id for s in batch}) >= 10
-    assert "blocked" in refresh(hub)["reason"]
+    assert (report.outcome, report.model_version) == ("blocked", 1)
+    assert len({s.sample_id for s in report.suspects} & {s.id for s in batch}) >= 10
+    assert "blocked" in refresh(hub).reason
     add(hub, batch)
-    assert refresh(hub)["outcome"] == "promoted"
+    assert refresh(hub).outcome == "promoted"
 
 
 def test_manual_approval(hub, lab, reference):
     define(hub, DISEASE, approval="manual")
     report = grow(hub, lab)
-    assert (report["outcome"], report["model_version"]) == ("proposed", 1)
-    assert promote(hub.refresher, "disease", None, "looks right", "ana")["model_version"] == 2
-    made = hub.store.state.task("disease").decisions[-1]
+    assert (report.outcome, report.model_version) == ("proposed", 1)
+    assert hub.models.promote("disease", None, "looks right", "ana").model_version == 2
+    made = hub.tasks.record("disease").decisions[-1]
     assert (made.actor, made.reason) == ("ana", "looks right")
 
 
@@ -65,24 +64,24 @@ def test_a_rollback_issues_new_results_and_holds_until_lifted(home, lab):
         define(hub, DISEASE)
         add(hub, samples := lab.draw(30))
         refresh(hub), grow(hub, lab), grow(hub, lab)
-        assert rollback(hub.refresher, "disease", None, "doubt", "ana")["model_version"] == 2
+        assert hub.models.rollback("disease", None, "doubt", "ana").model_version == 2
         hub.wait()
-        assert rollback(hub.refresher, "disease", None, "more", "ana")["model_version"] == 1
+        assert hub.models.rollback("disease", None, "more", "ana").model_version == 1
         with pytest.raises(InputError, match="no earlier model"):
-            rollback(hub.refresher, "disease", None, "again", "ana")
+            hub.models.rollback("disease", None, "again", "ana")
         history = results(hub, samples[0].id, superseded=True)
         assert [r["provenance"]["model_version"] for r in history] == [1, 2, 3, 2, 1]
         assert len({r["result_id"] for r in history}) == 5
     with Hub(home) as hub:
         report = grow(hub, lab)
-        assert (report["outcome"], report["model_version"]) == ("proposed", 1)
-        lift_hold(hub.refresher, "disease", "cleared", "ana")
-        assert refresh(hub)["model_version"] == 4
+        assert (report.outcome, report.model_version) == ("proposed", 1)
+        hub.models.lift_hold("disease", "cleared", "ana")
+        assert refresh(hub).model_version == 4
 
 
 def test_a_serving_hub_refreshes_by_itself_and_at_start_up(home, lab):
     def version():
-        model = hub.store.state.task("disease").model
+        model = hub.tasks.record("disease").model
         return model.version if model else 0
 
     with Hub(home) as hub:
@@ -100,7 +99,7 @@ def test_a_serving_hub_refreshes_by_itself_and_at_start_up(home, lab):
 
 
 def test_a_removed_task_keeps_its_results_and_scores_no_more(hub, lab, reference):
-    remove_task(hub.store, "disease", "done", "ana")
+    hub.tasks.remove("disease", "done", "ana")
     add(hub, lab.draw(2))
     assert len(results(hub)) == 40
 

@@ -1,16 +1,12 @@
 import pytest
 
-from adaptms.audit.verify import verify
 from adaptms.store.ledger import Ledger
 from adaptms_services.hub import Hub
-from adaptms_services.scheduler.overrides import rollback
-from adaptms_services.scheduler.withdrawal import withdraw
-from adaptms_services.scoring.previews import cohort_of
-from tests.integration.hub.steps import DISEASE, add, define, described, refresh, results
+from tests.integration.hub.steps import DISEASE, add, cohort_of, define, described, refresh, results
 
 
 def in_any_cohort(hub, sample):
-    return any(sample.id in cohort_of(hub.store, hub.scorer, r)["samples"] for r in results(hub))
+    return any(sample.id in cohort_of(hub, r) for r in results(hub))
 
 
 def on_disk(home, needle):
@@ -23,31 +19,31 @@ def test_a_withdrawn_subject_is_in_no_cohort_and_rollback_cannot_bring_it_back(h
     refresh(hub)
     assert in_any_cohort(hub, gone)
     issued = {r["result_id"] for r in results(hub, superseded=True)}
-    report = withdraw(hub.refresher, [], [gone.subject], "consent", "ana")
-    assert {r["result_id"] for r in report["results"]} == issued
+    report = hub.audit.withdraw([], [gone.subject], "consent", "ana")
+    assert {r.result_id for r in report.results} == issued
     assert not in_any_cohort(hub, gone)
-    assert rollback(hub.refresher, "disease", None, "doubt", "ana")["rebuilt_from"] == 1
+    assert hub.models.rollback("disease", None, "doubt", "ana").rebuilt_from == 1
     assert not in_any_cohort(hub, gone)
     add(hub, [later := lab.revisit(gone)])
-    assert later.id in hub.store.state.withdrawn
-    assert verify(hub.store)["not_replayable_count"] == 0
+    assert hub.samples.get(later.id).withdrawn
+    assert hub.audit.verify().not_replayable_count == 0
 
 
 def test_a_job_that_was_out_is_pinned_again(hub, lab):
     add(hub, samples := lab.draw(20))
     define(hub, DISEASE)
     hub.build_first_models()
-    answer = hub.scorer.run(hub.dispatcher.take(0))
-    report = withdraw(hub.refresher, [samples[0].id], [], "consent", "ana")
+    answer = hub._scorer.run(hub.dispatcher.take(0))
+    report = hub.audit.withdraw([samples[0].id], [], "consent", "ana")
     hub.dispatcher.finish([answer])
-    assert {r["model_id"] for r in results(hub, superseded=True)} == {report["models"]["disease"]}
+    assert {r["model_id"] for r in results(hub, superseded=True)} == {report.models["disease"]}
 
 
 def test_a_task_left_with_too_few_subjects_stops(hub, lab):
     add(hub, samples := lab.draw(10))
     define(hub, DISEASE)
     hub.settle()
-    assert withdraw(hub.refresher, [samples[0].id], [], "", "ana")["models"] == {"disease": None}
+    assert hub.audit.withdraw([samples[0].id], [], "", "ana").models == {"disease": None}
     add(hub, [waiting := lab.draw(1, labelled=False)[0]])
     assert results(hub, waiting.id) == []
     add(hub, lab.draw(4))
@@ -65,19 +61,19 @@ def test_erasing_leaves_no_value_on_disk_and_the_chain_verifies(
         add(hub, [described(gone, note="a rare remark"), *others])
         define(hub, DISEASE)
         hub.settle()
-        bundle = hub.store.bundle(hub.store.state.task("disease").model.model_id)
+        bundle = hub._store.tasks.artifact(hub.tasks.record("disease").model.model_id)
     middle = bundle[len(bundle) // 2 :][:64]
     assert on_disk(home, values) and on_disk(home, middle)
     with Hub(home) as hub, monkeypatch.context() as patch:
         if interrupted:
             patch.setattr(Ledger, "purge", lambda *_: None)
-        withdraw(hub.refresher, [], [gone.subject], "consent", "ana", erase=True)
+        hub.audit.withdraw([], [gone.subject], "consent", "ana", erase=True)
         hub.wait()
     with Hub(home) as hub:
         assert all("erased" in r.error for r in add(hub, [gone, lab.revisit(gone)]))
-        assert hub.store.ledger.select("sample_id = ? AND body IS NOT NULL", gone.id) == []
-        report = verify(hub.store)
-        assert refresh(hub)["outcome"] == "unchanged"
+        assert all(entry.erased for entry in hub.samples.history(gone.id).entries)
+        report = hub.audit.verify()
+        assert refresh(hub).outcome == "unchanged"
     assert not any(on_disk(home, needle) for needle in (values, middle, b"a rare remark"))
-    assert (report["ok"], report["not_replayable_count"]) == (True, 24)
-    assert report["results_reproduced"] == 23
+    assert (report.ok, report.not_replayable_count) == (True, 24)
+    assert report.results_reproduced == 23
