@@ -93,7 +93,7 @@ def test_the_actor_is_the_token_s_name_and_only_its_hash_is_kept(server, owner, 
     [measured] = owner.get("/api/ledger?kind=measurement&limit=1").json()["items"]
     [granted] = owner.get("/api/ledger?kind=access&limit=1").json()["items"]
     assert (measured["actor"], granted["actor"]) == ("a submitter", getpass.getuser())
-    files = [path for path in server.hub.store.home.iterdir() if path.name.endswith(".wal")]
+    files = [path for path in server.hub.home.iterdir() if path.name.endswith(".wal")]
     kept = owner.get("/api/backup").content + b"".join(path.read_bytes() for path in files)
     assert tokens["submitter"].encode() not in kept + owner.get("/api/ledger.jsonl").content
 
@@ -117,12 +117,12 @@ def test_revoking_a_token_ends_its_sessions_and_feeds(server, owner, anonymous):
 
 def test_tokens_and_revocations_outlast_a_restart_and_the_link_does_not(tmp_path):
     with Hub(tmp_path) as hub:
-        before = access.Access(hub.store)
-        kept, gone = (before.add(name, "submitter", "ana")["token"] for name in ("kept", "gone"))
-        before.revoke("gone", "ana")
+        before = access.Access(hub)
+        kept, gone = (hub.tokens.add(name, "submitter", "ana").token for name in ("kept", "gone"))
+        hub.tokens.revoke("gone", "ana")
     with Hub(tmp_path) as hub:
-        after = access.Access(hub.store)
-        assert after.holder(kept) == access.Identity("kept", "submitter")
+        after = access.Access(hub)
+        assert after.holder(kept) == access.Identity(name="kept", role="submitter")
         assert after.holder(before.home_token).role == "admin"
         assert after.holder(gone) is after.holder(before.link_token) is None
     assert (tmp_path / "token").stat().st_mode & 0o077 == 0

@@ -6,7 +6,6 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from adaptms.simulation.files import as_event, write_matrix
-from adaptms.store import queries
 from adaptms_services.ingest.events import MAX_EVENT_BYTES
 from adaptms_services.web import uploads
 from adaptms_services.web.api import events
@@ -41,9 +40,9 @@ def test_pages_add_up_to_the_whole(server, owner, path):
 
 
 def test_results_are_the_recorded_bytes(server, owner):
-    store = server.hub.store
+    results = server.hub.results
     server.hub.wait()
-    recorded = list(queries.result_bytes(store, queries.result_seqs(store, superseded=True)))
+    recorded = [found.json for found in results.read(results.choose(superseded=True))]
     assert owner.get("/api/results.jsonl?all=true").content.splitlines() == recorded
     first = json.loads(recorded[0])
     assert owner.get(f"/api/results/{first['result_id']}").json() == first
@@ -84,11 +83,11 @@ def test_an_overlong_line_is_one_refusal(tmp_path):
 
 def test_a_flood_is_asked_to_come_back(server, owner, lab, monkeypatch):
     monkeypatch.setattr(uploads, "MAX_BACKLOG", 0)
-    head = server.hub.store.ledger.head
+    head = server.hub.audit.head()
     for path in ("/api/events", "/api/files", "/api/score"):
         refusal = owner.post(path, json=as_event(lab.draw(1)[0]))
         assert (refusal.status_code, refusal.headers["Retry-After"]) == (429, "5")
-    assert not server.hub.store.ledger.select("seq > ? AND kind = 'measurement'", head.seq)
+    assert server.hub.audit.search(kinds=["measurement"]).items[0].seq <= head.seq
 
 
 def test_an_upload_s_name_is_only_text(server, owner, lab, tmp_path):
@@ -96,11 +95,11 @@ def test_an_upload_s_name_is_only_text(server, owner, lab, tmp_path):
     matrix = write_matrix(samples, tmp_path / "m.tsv").read_bytes()
     files = [("files", (name, matrix)), ("files", ("cut.tsv", matrix[:20]))]
     assert owner.post("/api/inspect", files=files).json()["files"][0]["report"]["proteins"] > 50
-    assert samples[0].id not in server.hub.store.state.measured
+    assert samples[0].id not in server.hub.samples.ids()
     answer = owner.post("/api/score", files=files).json()
     assert [r["provenance"]["source"]["name"] for r in answer["results"]] == [name, name]
     assert answer["errors"][0].startswith("cut.tsv")
-    home = server.hub.store.home
+    home = server.hub.home
     assert not list(home.parent.rglob("*.tsv")) and not list((home / "scratch").iterdir())
 
 
@@ -110,7 +109,7 @@ def test_an_upload_that_is_cut_short_stores_nothing(server, owner, lab, tmp_path
     body = start + write_matrix([sample], tmp_path / "m.tsv").read_bytes()
     headers = {"Content-Type": "multipart/form-data; boundary=b"}
     assert "cut short" in owner.post("/api/files", content=body, headers=headers).json()["error"]
-    assert sample.id not in server.hub.store.state.measured
+    assert sample.id not in server.hub.samples.ids()
 
 
 def test_a_what_if_issues_nothing(server, owner):
@@ -149,7 +148,7 @@ def test_health_is_open_and_metrics_count(server, owner, anonymous, lab):
     server.hub.wait(post(owner, lab))
     text = owner.get("/metrics").text
     found = {s.name: s.value for f in text_string_to_metric_families(text) for s in f.samples}
-    assert found["adaptms_samples"] == len(server.hub.store.state.measured)
+    assert found["adaptms_samples"] == len(server.hub.samples.ids())
     assert found["adaptms_result_seconds_count"] >= 1 and found["adaptms_model_version"] == 2
     assert 'route="/api/events"' in text and "SIM-" not in text
 
