@@ -68,13 +68,9 @@ def evaluate(
     reading: dict[str, Any],
 ) -> None:
     """Measure a task's accuracy on subjects that it has not learnt from. Nothing is stored."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
+    from adaptms.domain.slices import choose
     from adaptms.evaluation.report import write_report
     from adaptms.evaluation.study import Plan, evaluate
-    from adaptms_services.web.slices import choose
 
     question, planned = _task(ctx, task, definition), Plan(**plan)
     # With the store as the reference, a sheet is for the external files.
@@ -93,16 +89,8 @@ def evaluate(
         question = _with_studied(ctx, task, question, [*samples, *held])
 
     out.mkdir(parents=True, exist_ok=True)  # fail before the long work, not after it
-    console = Console(stderr=True)
-    with Progress(console=console, disable=not console.is_terminal, transient=True) as progress:
-
-        def track(splits: Any, title: str) -> Any:
-            if progress.disable:
-                output.warn(f"{title} ...")
-            return progress.track(splits, description=escape(title))
-
-        jobs = jobs or min(os.cpu_count() or 1, _MOST_JOBS)
-        summary = evaluate(question, samples, sets, planned, genes=genes, jobs=jobs, track=track)
+    jobs = jobs or min(os.cpu_count() or 1, _MOST_JOBS)
+    summary = evaluate(question, samples, sets, planned, genes=genes, jobs=jobs, track=_track)
     page = write_report(summary, out)
     if as_json:
         return output.emit([summary.model_dump(mode="json")])
@@ -112,6 +100,16 @@ def evaluate(
         output.say(note)
     output.say(f"Report: {page}")
     return output.say(NOTICE)
+
+
+def _track(splits: Any, title: str) -> Any:
+    """A bar on a terminal; elsewhere a line."""
+    from rich import console, markup, progress
+
+    if (stderr := console.Console(stderr=True)).is_terminal:
+        return progress.track(splits, markup.escape(title), console=stderr, transient=True)
+    output.warn(f"{title} ...")
+    return splits
 
 
 def _task(ctx: typer.Context, name: str | None, definition: dict[str, Any]) -> "Task":

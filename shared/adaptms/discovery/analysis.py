@@ -7,7 +7,7 @@ from statistics import fmean
 
 from adaptms.discovery.dataset import Dataset, missingness
 from adaptms.discovery.diagnostics import batch_prediction
-from adaptms.discovery.folds import Fold
+from adaptms.discovery.folds import Fold, groups_of
 from adaptms.discovery.markers import Markers
 from adaptms.discovery.methods import methods_paragraph
 from adaptms.discovery.performance import METRICS, MODELS, summarise
@@ -50,8 +50,7 @@ def analyse(
 ) -> Analysis:
     """`results` has the study's own variant first."""
     settings, own, sizes = heading.settings, next(iter(results)), Counter(data.groups)
-    subjects = len(set(data.subjects))
-    groups = subjects if settings.by_subject else len(set(data.column(settings.group_by)))
+    subjects, groups = len(set(data.subjects)), len(set(groups_of(data, settings)))
     performance = {v: summarise(folds, results[v], subjects, groups) for v in sorted(results)}
     markers = Markers(data, results[own], settings)
     prediction = batch_prediction(data, settings) if data.batch_column else None

@@ -46,12 +46,12 @@ def batch_prediction(data: Dataset, settings: Settings) -> BatchPrediction:
     batch = np.unique(data.batches, return_inverse=True)[1]
     shape = len(batch), batch.max() + 1
     votes = {"before": np.zeros(shape), "after": np.zeros(shape)}
+    cleaner = cleaning(settings, _missing(data, settings), 0)
     learnt = np.zeros(len(batch), dtype=bool)  # whether the sample's batch was among the answers
     for train, test in splits(assign_folds(data.reference.subjects, batch, seed=settings.seed)):
         if len(known := np.unique(batch[train])) < 2:
             continue
         learnt[test] = np.isin(batch[test], known)
-        cleaner = cleaning(settings, _missing(data, settings), 0)
         before = cleaner.fit_transform(data.values[train]), cleaner.transform(data.values[test])
         combat = ComBat().fit(before[0], batch=batch[train])
         after = combat.transform(before[0], batch[train]), combat.transform(before[1], batch[test])

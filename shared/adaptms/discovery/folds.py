@@ -33,9 +33,7 @@ def splits(fold: Ints) -> list[tuple[Ints, Ints]]:
 def plan_folds(data: Dataset, settings: Settings) -> list[Fold]:
     """Every fold of a study, or the reason why its samples cannot be split."""
     subjects = data.subjects
-    groups = subjects if settings.by_subject else _groups(data, settings.group_by)
-    if settings.by_subject:
-        _require_subjects(data, settings)
+    groups = groups_of(data, settings)
     # With no more groups than folds each is left out once, and a repeat would be the same.
     fixed = len(np.unique(groups)) <= settings.folds
     folds = []
@@ -51,7 +49,11 @@ def plan_folds(data: Dataset, settings: Settings) -> list[Fold]:
     return folds
 
 
-def _groups(data: Dataset, column: str) -> NDArray[np.str_]:
+def groups_of(data: Dataset, settings: Settings) -> NDArray[np.str_]:
+    """What is held out whole: each sample's subject, plex or site."""
+    if (column := settings.group_by) == "subject":
+        _require_subjects(data, settings)
+        return data.subjects
     groups = data.column(column)
     if (lacking := np.flatnonzero(groups == "")).size:
         raise InputError(

@@ -63,10 +63,6 @@ class Settings(Value):
             )
         return self
 
-    @property
-    def by_subject(self) -> bool:
-        return self.group_by == "subject"
-
     def variants(self, batched: bool) -> list[Variant]:
         """What to run, the study's own variant first. Without batches there is no ComBat."""
         own = Variant(self.missing, self.combat and batched, self.smote)

@@ -15,6 +15,7 @@ from adaptms.domain.reference import Reference
 from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Ints
+from adaptms.evaluation.subjects import labels_of
 from adaptms.method.proteins import Catalogue
 from adaptms.method.robust import spaced
 
@@ -34,7 +35,7 @@ class FixedPanel:
         self._classes, self._catalogue = task.classes, Catalogue(reference.proteins)
         self._columns = [self._catalogue.column[protein] for protein in proteins]
         values = reference.values[:, self._columns].astype(float)
-        self._estimator = estimator.fit(values, _labels(task, reference))
+        self._estimator = estimator.fit(values, labels_of(task, reference.metadata))
 
     def score(self, samples: Sequence[Sample]) -> list[Outcome]:
         """Such a pipeline always makes a call."""
@@ -71,11 +72,9 @@ def forest_selection(task: Task, reference: Reference, seed: int) -> list[str]:
     """The proteins that a random forest leans on most."""
     rows = min(len(reference.values), _MOST_ROWS_PER_TREE)
     forest = RandomForestClassifier(max_samples=rows, random_state=seed)
-    importance = forest.fit(reference.values, _labels(task, reference)).feature_importances_
+    importance = forest.fit(
+        reference.values, labels_of(task, reference.metadata)
+    ).feature_importances_
     return [
         reference.proteins[i] for i in np.argsort(-importance, kind="stable")[: task.top or _TOP]
     ]
-
-
-def _labels(task: Task, reference: Reference) -> Ints:
-    return np.array([task.class_of(metadata) for metadata in reference.metadata])

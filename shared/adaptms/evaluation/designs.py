@@ -13,7 +13,7 @@ from adaptms.domain.names import category
 from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
 from adaptms.domain.types import Ints
-from adaptms.evaluation.subjects import class_of
+from adaptms.evaluation.subjects import labels_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ def cross_validation(
 ) -> Design:
     """Every sample is tested once in each repeat."""
     splits, subjects = [], [sample.subject for sample in samples]
-    labels = np.array([class_of(task, sample.metadata) for sample in samples])
+    labels = labels_of(task, (sample.metadata for sample in samples))
     for repeat in range(repeats):
         fold = assign_folds(subjects, labels, folds, int(rng.integers(2**31)))
         for k in np.unique(fold):

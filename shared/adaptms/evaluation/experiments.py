@@ -46,9 +46,7 @@ def comparisons(task: Task, *only: str) -> dict[str, Scorer]:
     methods, fixed = (task.method, "auto", "paper"), ("fixed_panel", *XGBOOST * has_xgboost())
     pipelines: dict[str, Scorer] = {m: partial(Training.adaptive, method=m) for m in methods}
     pipelines |= {name: partial(Training.fixed, name=name) for name in fixed}
-    return {
-        n: pipelines[n] for n in ((task.method, *only) if only else pipelines) if n in pipelines
-    }
+    return {n: one for n, one in pipelines.items() if not only or n in (task.method, *only)}
 
 
 def site_calibration(
@@ -159,17 +157,12 @@ def grid(runner: Runner, splits: Sequence[Split]) -> list[GridCell]:
 def fewer_tested(runner: Runner, splits: Sequence[Split], subjects: int) -> list[Split]:
     """The same splits, with about so many tested subjects in all if they have more."""
     rng = np.random.default_rng(runner.seed)
-    sizes = [len({sample.subject for sample in split.test}) for split in splits]
-    kept = [
-        draw_subjects(
-            split.test, runner.task, math.ceil(subjects * size / sum(sizes)), rng, even=True
-        )
-        for split, size in zip(splits, sizes, strict=True)
-    ]
-    return [
-        replace(split, test=[split.test[row] for row in np.sort(rows)])
-        for split, rows in zip(splits, kept, strict=True)
-    ]
+    sizes, smaller = [len({sample.subject for sample in split.test}) for split in splits], []
+    for split, size in zip(splits, sizes, strict=True):
+        count = math.ceil(subjects * size / sum(sizes))
+        rows = np.sort(draw_subjects(split.test, runner.task, count, rng, even=True))
+        smaller.append(replace(split, test=[split.test[row] for row in rows]))
+    return smaller
 
 
 def _cell(selector: str, classifier: str, training: Training, test: list[Sample]) -> Scored:
@@ -183,9 +176,8 @@ def _cell(selector: str, classifier: str, training: Training, test: list[Sample]
 def _fewer_trained(
     runner: Runner, split: Split, subjects: int, rng: np.random.Generator, even: bool = False
 ) -> Split:
-    kept = draw_subjects(
-        [runner.samples[row] for row in split.train], runner.task, subjects, rng, even
-    )
+    train = [runner.samples[row] for row in split.train]
+    kept = draw_subjects(train, runner.task, subjects, rng, even)
     return replace(split, train=split.train[np.sort(kept)])
 
 

@@ -105,12 +105,10 @@ def _auc_by(curves: Mapping[str, Sequence[Measures]], x: str, title: str, x_titl
 
 
 def _grid(cells: Sequence[GridCell]) -> Figure:
-    return charts.heatmap(
+    return charts.auc_grid(
         [None if cell.no_call == 1 else cell.auc and round(cell.auc, 2) for cell in cells],
         [NAMES[name] for name in dict.fromkeys(cell.selector for cell in cells)],
         [NAMES.get(name, name) for name in dict.fromkeys(cell.classifier for cell in cells)],
-        title="AUC by selector and classifier",
         x_title="Classifier",
         y_title="Selector",
-        z_range=(0.5, 1),
     )

@@ -10,11 +10,12 @@ from joblib import Parallel, delayed
 from adaptms.domain.errors import NotReadyError
 from adaptms.domain.outcome import Outcome
 from adaptms.domain.reference import Reference
+from adaptms.domain.rules.membership import lacks
 from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
 from adaptms.evaluation.conventional import XGBOOST, FixedPanel, forest_selection, make_estimator
 from adaptms.evaluation.designs import Split
-from adaptms.evaluation.subjects import class_of
+from adaptms.evaluation.subjects import labels_of
 from adaptms.evaluation.summary import Prediction
 from adaptms.method.model import Model
 from adaptms.method.proteins import merge_groups
@@ -94,8 +95,7 @@ class Runner:
 
     def lacks(self, split: Split) -> str | None:
         """What a split's training rows lack for a model."""
-        train = [self.samples[row] for row in split.train]
-        return self.task.lacks((s.subject, class_of(self.task, s.metadata)) for s in train)
+        return lacks(self.task, (self.samples[row] for row in split.train))
 
     def run(
         self,
@@ -105,14 +105,10 @@ class Runner:
         jobs: int | None = None,
     ) -> dict[Key, list[Prediction]]:
         """Each pipeline's predictions. Splits run side by side, in `jobs` processes."""
+        trainings = (Training(self.task, self.reference.take(s.train), self.seed) for s in splits)
         done = Parallel(jobs or self.jobs, return_as="generator", pre_dispatch="n_jobs")(
-            delayed(_test)(
-                Training(self.task, self.reference.take(split.train), self.seed),
-                split,
-                pipelines,
-                self.lacks(split),
-            )
-            for split in splits
+            delayed(_test)(training, split, pipelines, self.lacks(split))
+            for training, split in zip(trainings, splits, strict=True)
         )
         parts = [part for _, part in zip(self.track(splits, title), done, strict=True)]
         return {key: [p for part in parts for p in part[key]] for key in pipelines}
@@ -139,7 +135,7 @@ def _test(
             subject=sample.subject,
             split=split.name,
             repeat=split.repeat,
-            label=training.task.classes[class_of(training.task, sample.metadata)],
+            label=training.task.classes[labels_of(training.task, [sample.metadata])[0]],
             features_used=len(outcome.provenance.proteins_used),
             features_missing=len(outcome.provenance.proteins_missing),
             **outcome.model_dump(include={"status", "call", "probabilities", "reason"}),

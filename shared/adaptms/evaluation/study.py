@@ -10,6 +10,7 @@ import numpy as np
 import adaptms
 from adaptms.domain.errors import InputError, NotReadyError
 from adaptms.domain.names import category, fold
+from adaptms.domain.rules.membership import quantity_of
 from adaptms.domain.sample import UNSPECIFIED, Sample
 from adaptms.domain.task import Task
 from adaptms.domain.types import Json
@@ -87,12 +88,10 @@ def _labelled(
             raise InputError(f"{name}: {_why_unlabelled(task, given)}")
         # In the store's order, so that the order of the files changes nothing.
         groups.append(sorted(kept, key=lambda sample: sample.id))
-    stated = Counter(sample.measurement.quantity for sample in groups[0])
-    del stated[UNSPECIFIED]
-    if len(stated) > 1:  # as in the service, where the commonest quantity makes the reference
-        usual = max(sorted(stated), key=stated.__getitem__)
-        groups[0] = [s for s in groups[0] if s.measurement.quantity in (usual, UNSPECIFIED)]
-        others = stated.total() - stated[usual]
+    usual = quantity_of(groups[0])  # type: ignore[arg-type]
+    comparable = [s for s in groups[0] if s.measurement.quantity in (usual, UNSPECIFIED)]
+    if others := len(groups[0]) - len(comparable):
+        groups[0] = comparable
         notes.append(f"{others} reference samples were left out: their quantity is not {usual}.")
     everyone = link_subjects([sample for group in groups for sample in group])
     if plan.shuffle_labels:

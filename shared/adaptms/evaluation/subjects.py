@@ -14,10 +14,9 @@ from adaptms.domain.task import Task
 from adaptms.domain.types import Ints, Metadata
 
 
-def class_of(task: Task, metadata: Metadata) -> int:
-    index = task.class_of(metadata)
-    assert index is not None, "a study holds labelled samples only"
-    return index
+def labels_of(task: Task, rows: Iterable[Metadata]) -> Ints:
+    """Class indices. A study holds labelled samples only."""
+    return np.array([task.class_of(metadata) for metadata in rows], dtype=np.intp)
 
 
 def link_subjects(samples: Sequence[Sample]) -> list[Sample]:

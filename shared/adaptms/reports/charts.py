@@ -141,27 +141,17 @@ def scatter(
     return figure
 
 
-def heatmap(
-    values: Values,
-    rows: Sequence[str],
-    columns: Sequence[str],
-    *,
-    title: str,
-    x_title: str = "",
-    y_title: str = "",
-    z_range: tuple[float, float] | None = None,
+def auc_grid(
+    values: Values, rows: Sequence[str], columns: Sequence[str], *, x_title: str, y_title: str
 ) -> Figure:
-    """A (rows, columns) table from light to dark. Each cell shows its number."""
+    """A (rows, columns) table of AUCs, light at chance and dark at 1."""
+    title = f"AUC by {y_title.lower()} and {x_title.lower()}"
     table = np.asarray(values, dtype=float).reshape(len(rows), len(columns))
     trace: Json = {"type": "heatmap", "z": [_plain(row) for row in table], "hoverinfo": "z"}
     trace |= {"colorscale": [[0, "#f1f6fa"], [1, "#56b4e9"]], "showscale": False}
-    trace |= {"texttemplate": "%{z:.3~g}", "xgap": 2, "ygap": 2}
-    if z_range:
-        trace |= {"zmin": z_range[0], "zmax": z_range[1]}
-    cells = [
-        f"{rows[i]}, {columns[j]}: {_say(table[i, j])}"
-        for i, j in np.argwhere(np.isfinite(table))[:_MOST_MARKERS]
-    ]
+    trace |= {"texttemplate": "%{z:.3~g}", "xgap": 2, "ygap": 2, "zmin": 0.5, "zmax": 1}
+    shown = np.argwhere(np.isfinite(table))
+    cells = [f"{rows[i]}, {columns[j]}: {_say(table[i, j])}" for i, j in shown]
     figure = _figure([trace], title, _alt(title, cells), x_title, y_title)
     figure["layout"]["xaxis"] |= _ticks(columns)
     figure["layout"]["yaxis"] |= _ticks(rows) | {"autorange": "reversed"}
@@ -254,9 +244,7 @@ def _plain(values: Values) -> list[Any]:
             return float(value) if np.isfinite(value) else None
         return _escape(str(value))
 
-    return [
-        plain(value) for value in (values.tolist() if isinstance(values, np.ndarray) else values)
-    ]
+    return [*map(plain, values.tolist() if isinstance(values, np.ndarray) else values)]
 
 
 def _say(value: Any) -> str:

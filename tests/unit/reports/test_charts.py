@@ -22,7 +22,7 @@ def figures(name, values):
         charts.calibration({name: (values, values, at + 1)}),
         charts.shares(names, values, title=name),
         charts.boxes({name: values}, title=name),
-        charts.heatmap([values], [name], names, title=name, z_range=(0, 1)),
+        charts.auc_grid([values], [name], names, x_title=name, y_title=name),
     ]
 
 
