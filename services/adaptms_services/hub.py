@@ -18,8 +18,10 @@ from adaptms_services.app.previews import Previews
 from adaptms_services.app.results import Results
 from adaptms_services.app.samples import Samples
 from adaptms_services.app.sites import Sites
+from adaptms_services.app.streams import Streams
 from adaptms_services.app.tasks import Tasks
 from adaptms_services.app.tokens import Tokens
+from adaptms_services.app.webhooks import Webhooks
 from adaptms_services.messaging.embedded import LocalScorers
 from adaptms_services.scheduler.refresh import Refresher
 from adaptms_services.scheduler.timer import Timer
@@ -55,6 +57,7 @@ class Hub:
         self.models, self.sites = Models(store, refresher), Sites(store)
         self.previews = Previews(store, self._scorer)
         self.audit, self.tokens = Audit(store, refresher), Tokens(store)
+        self.streams, self.webhooks = Streams(store, self.audit), Webhooks(store)
 
         self._wired = ExitStack()
         self._wired.callback(store.close)

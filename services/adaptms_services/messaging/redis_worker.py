@@ -12,6 +12,7 @@ import redis
 from threadpoolctl import threadpool_limits
 
 from adaptms.domain.errors import NotFoundError
+from adaptms_services.answers.streams import Heartbeat
 from adaptms_services.messaging.streams import keys
 from adaptms_services.messaging.streams.broker import Broker, Publisher, Subscriber
 from adaptms_services.messaging.streams.server import (
@@ -21,7 +22,7 @@ from adaptms_services.messaging.streams.server import (
     Server,
     settle,
 )
-from adaptms_services.messaging.streams.wire import Answer, Heartbeat, Job, build
+from adaptms_services.messaging.streams.wire import Answer, Job, build
 from adaptms_services.scoring.messages import Batch
 from adaptms_services.scoring.worker import Scorer, software
 
@@ -119,11 +120,11 @@ class Worker:
         self._scored += len(scored.outcomes)
         return Answer(batch_id=batch.id, scored=scored)
 
-    def _fetch(self, bundle_id: str) -> bytes:
-        bundle: bytes | None = self._server.client.hget(keys.BUNDLES, bundle_id)
-        if bundle is None:
-            raise NotFoundError(f"bundle {bundle_id} is not in Redis")
-        return bundle
+    def _fetch(self, artifact_id: str) -> bytes:
+        artifact: bytes | None = self._server.client.hget(keys.ARTIFACTS, artifact_id)
+        if artifact is None:
+            raise NotFoundError(f"model {artifact_id} is not in Redis")
+        return artifact
 
     def _keep_beating(self, done: threading.Event) -> None:
         while not done.wait(_BEAT_SECONDS):

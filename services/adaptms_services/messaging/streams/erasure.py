@@ -1,19 +1,14 @@
-"""Remove erased samples from Redis: from its keys, its memory and its files."""
+"""Remove erased samples from Redis's keys, memory and files, and keep them out after a restore."""
 
 import hashlib
-import logging
+from collections.abc import Callable
 
-import orjson
 import redis
 
-from adaptms.domain.names import category, unqualified
-from adaptms.domain.types import Json
-from adaptms.store.store import Store
+from adaptms_services.app.streams import Retraction, Streams
 from adaptms_services.messaging.streams import keys
 from adaptms_services.messaging.streams.server import Server
 from adaptms_services.messaging.streams.wire import build
-
-log = logging.getLogger(__name__)
 
 # XDEL only flags an entry that shares a node with others: its bytes stay, in snapshots too.
 # So the stream is copied without those entries, and with its groups and what they have pending.
@@ -48,29 +43,30 @@ return redis.call('RENAME', copy, stream)
 """
 
 
-def clear_erased(server: Server, store: Store) -> None:
-    """Catch up with the store's erasures. Nothing else of the hub may be writing to Redis."""
-    with store.lock:
-        samples, subjects = set(store.state.erased), set(store.state.erased_subjects)
-    mark = hashlib.sha256(orjson.dumps((sorted(samples), sorted(subjects)))).hexdigest()[:16]
-    if not samples or server.client.get(keys.ERASURES) == mark.encode():
-        return
-    quoted = [orjson.dumps(unqualified(sample_id)).decode() for sample_id in samples]
+def catch_up(server: Server, streams: Streams, warn: Callable[[str], None]) -> None:
+    """Give the store and Redis each other's retractions. No other part of the hub may be writing."""
+    known = set(map(Retraction.model_validate_json, server.client.smembers(keys.RETRACTIONS)))
+    if done := streams.replay(known):
+        warn(f"The store was restored from before these, now done again: {'; '.join(done)}.")
+    own = streams.retractions()
+    if new := own - known:
+        server.write(*(("SADD", keys.RETRACTIONS, r.model_dump_json()) for r in new))
+    erasures = sorted(r.model_dump_json() for r in own if r.kind == "erasure")
+    mark = hashlib.sha256("".join(erasures).encode()).hexdigest()[:16]
+    if erasures and server.client.get(keys.ERASURES) != mark.encode():
+        _clear(server, streams, mark)
 
-    def is_theirs(content: Json) -> bool:
-        if content.get("sample_id") is None:  # an event that could not be read may still be theirs
-            return any(name in str(content.get("event")) for name in quoted)
-        subject = store.state.pseudonym(category(str(content.get("subject") or "")))
-        return content["sample_id"] in samples or ("event" in content and subject in subjects)
 
-    for stream, page in ((keys.RESULTS, 256), (keys.EVENTS, 256), (keys.DEAD, 16)):
-        if ids := [i for i, content in server.walk(stream, page) if is_theirs(content)]:
-            server.client.eval(_WITHOUT, 2, stream, f"{stream}:copy", *ids)
+def _clear(server: Server, streams: Streams, mark: str) -> None:
+    # Copied even if nothing is found: a letter that was retried or trimmed has left its bytes.
+    for stream in filter(server.client.exists, keys.PUBLISHED.values()):
+        found = server.walk(stream, 16 if stream == keys.DEAD else 256)
+        ids = [i for i, c in found if streams.is_erased(c.get("sample_id"), c.get("event"))]
+        server.client.eval(_WITHOUT, 2, stream, f"{stream}:copy", *ids)
     # Workers drop their caches when the mark changes, and cannot answer a job sent before.
     server.write(
-        ("DEL", keys.BUNDLES),
-        ("XTRIM", keys.jobs(build()), "MAXLEN", 0),
-        ("XTRIM", keys.ANSWERS, "MAXLEN", 0),
+        ("DEL", keys.ARTIFACTS),
+        *(("XTRIM", name, "MAXLEN", 0) for name in (keys.jobs(build()), keys.ROSTER, keys.ANSWERS)),
         ("SET", keys.ERASURES, mark),
         ("INCR", keys.REWRITE),
     )
@@ -79,46 +75,36 @@ def clear_erased(server: Server, store: Store) -> None:
 class Rewriter:
     """Has Redis write its files anew when they hold something erased, and sees it through."""
 
-    def __init__(self, server: Server) -> None:
-        self._server = server
+    def __init__(self, server: Server, warn: Callable[[str], None]) -> None:
+        self._server, self._warn = server, warn
         self._asked_for: bytes | None = None
 
     def step(self) -> None:
         """Look, and do the next thing. It never waits."""
-        client = self._server.client
-        if (due := client.get(keys.REWRITE)) is None:
+        if (due := self._server.client.get(keys.REWRITE)) is None:
             return
-        info = client.info("persistence")
-        busy = ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
-        if any(info.get(name) for name in busy):
-            return
-        done = info.get("aof_last_bgrewrite_status") == "ok" or not info.get("aof_enabled")
-        if due != self._asked_for or not done:
-            self._asked_for = due
-            if self._ask(info):
+        try:
+            if not self._is_done(due):
                 return
+        except redis.ResponseError as error:
+            self._warn(
+                f"Redis's files may still hold erased samples ({error}). "
+                "Have its operator run BGREWRITEAOF and BGSAVE."
+            )
         self._server.write(("DEL", keys.REWRITE), expecting=(keys.REWRITE, due))
         self._asked_for = None
 
-    def _ask(self, info: Json) -> bool:
+    def _is_done(self, due: bytes) -> bool:
         client = self._server.client
-        try:
-            # A snapshot may lie there from a schedule, a shutdown or an operator's SAVE.
-            if info.get("rdb_saves") or not info.get("aof_enabled") or self._saves_on_schedule():
-                client.bgsave(schedule=False)
-            if info.get("aof_enabled"):
-                client.bgrewriteaof()
-        except redis.ResponseError as error:
-            log.warning(
-                "Redis's files may still hold erased samples (%s). "
-                "Have its operator run BGREWRITEAOF and BGSAVE.",
-                error,
-            )
+        info = client.info("persistence")
+        busy = ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
+        if any(map(info.get, busy)):
             return False
-        return True
-
-    def _saves_on_schedule(self) -> bool:
-        try:
-            return bool(self._server.client.config_get("save").get("save"))
-        except redis.ResponseError:  # CONFIG is often barred
+        written = info.get("aof_last_bgrewrite_status") == "ok" or not info.get("aof_enabled")
+        if due == self._asked_for and written:
             return True
+        self._asked_for = due
+        client.bgsave(schedule=False)  # an old snapshot may lie there, whatever the settings say
+        if info.get("aof_enabled"):
+            client.bgrewriteaof()
+        return False

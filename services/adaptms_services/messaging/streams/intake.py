@@ -6,18 +6,19 @@ import threading
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import redis
 
 from adaptms.domain.errors import InputError, StoreError
-from adaptms.domain.names import category
 from adaptms.domain.sample import SampleEvent
-from adaptms.store.store import Store
+from adaptms_services.answers.streams import DeadLetter
+from adaptms_services.hub import Hub
 from adaptms_services.ingest.events import MAX_EVENT_BYTES, parse_event
-from adaptms_services.ingest.worker import ingest, refuse
-from adaptms_services.messaging.streams import dead_letters, keys
+from adaptms_services.messaging.streams import keys
+from adaptms_services.messaging.streams.dead_letters import DeadLetters
 from adaptms_services.messaging.streams.broker import Broker, Subscriber
-from adaptms_services.messaging.streams.server import Command, Fields, settle
+from adaptms_services.messaging.streams.server import Fields, settle
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +64,10 @@ class _Item:
 class Intake:
     """The subscriber of the samples stream."""
 
-    def __init__(self, broker: Broker, store: Store, stop: threading.Event) -> None:
+    def __init__(self, broker: Broker, hub: Hub, stop: threading.Event) -> None:
         self.problem: str | None = None  # why samples are not being stored
-        self._server, self._store, self._stop = broker.server, store, stop
+        self._server, self._hub, self._stop = broker.server, hub, stop
+        self.dead = DeadLetters(broker.server, hub)
         source = (keys.SAMPLES, keys.HUB_GROUP, keys.HUB_GROUP)
         self._samples = Subscriber(broker, source, _BATCH, _Item.decode, self._on_samples)
 
@@ -91,7 +93,7 @@ class Intake:
         """Take what was delivered and not acknowledged one by one, so that a culprit stands out."""
         found = self._server.client.xpending_range(keys.SAMPLES, keys.HUB_GROUP, "-", "+", 2**31)
         ids = [entry["message_id"] for entry in found]
-        last_place = self._store.state.last_event or ""
+        last_place = self._hub.streams.last_place()
         last_id = last_place.partition("/")[0].encode()
         last = self._peek(last_id) if last_id in ids else None
         seen = ids.index(last_id) + 1 if last and last.place == last_place else 0
@@ -135,46 +137,44 @@ class Intake:
 
         `seen` items lie before the last one stored: a second time would undo later corrections.
         """
-        store = self._store
+        streams = self._hub.streams
         for item in items:
             _parse(item)
-        due = [(i, i.event) for i in items if i.event and not (seen and self._was_taken(i.event))]
-        places = [(store.state.last_event or "") if seen else item.place for item, _ in due]
-        receipts = ingest(store, [event for _, event in due], ACTOR, places)
+        due = [(i, i.event) for i in items if i.event and not (seen and streams.was_stored(i.event))]
+        places = [streams.last_place() if seen else item.place for item, _ in due]
+        receipts = self._hub.samples.add([event for _, event in due], ACTOR, places)
         for (item, _), receipt in zip(due, receipts, strict=True):
             item.refusal = receipt.error
-        letters = [command for item in items if item.refusal for command in self._refuse(item)]
-        done = settle(keys.SAMPLES, keys.HUB_GROUP, [item.id for item in items])
-        self._server.write(*letters, *done, ("DEL", keys.TRIES))
-        if letters:
-            dead_letters.trim(self._server)
-
-    def _was_taken(self, event: SampleEvent) -> bool:
-        """False for a seen event that was refused, and so still needs its dead letter."""
-        if self._is_erased(event):
-            return False
-        if event.measurement is None:
-            return True
-        stored = self._store.ledger.select(
-            "kind = 'measurement' AND sample_id = ?", event.sample_id
+        refused = [self._refuse(item, item.refusal) for item in items if item.refusal]
+        self._server.write(
+            *(("XADD", keys.DEAD, "*", keys.FIELD, letter) for letter, _ in refused),
+            *(("INCR", keys.REWRITE) for _, erased in refused if erased),
+            *settle(keys.SAMPLES, keys.HUB_GROUP, [item.id for item in items]),
+            ("DEL", keys.TRIES),
         )
-        return any(entry.parsed().get("hash") == event.measurement.hash for entry in stored)
+        if refused:
+            self.dead.bound([letter for letter, _ in refused])
 
-    def _is_erased(self, event: SampleEvent) -> bool:
-        state = self._store.state
-        subject = state.pseudonym(category(event.metadata.get("subject") or ""))
-        return event.sample_id in state.erased or subject in state.erased_subjects
-
-    def _refuse(self, item: _Item) -> list[Command]:
-        entry_id, reason, text = item.id.decode(), item.refusal or "", None
-        refuse(self._store, f"{keys.SAMPLES} {entry_id}", reason, ACTOR)
-        erased = item.event is not None and self._is_erased(item.event)
-        if item.raw and item.size <= MAX_EVENT_BYTES and not erased:
+    def _refuse(self, item: _Item, reason: str) -> tuple[bytes, bool]:
+        """Gives its dead letter, and whether the event is of someone who has been erased."""
+        event, text, raw = item.event, None, item.raw if item.size <= MAX_EVENT_BYTES else None
+        sample_id = event.sample_id if event else None
+        if erased := self._hub.streams.is_erased(sample_id, (raw or b"").decode(errors="replace")):
+            reason, sample_id = "its sample or subject was erased, and is not stored again", None
+        elif raw:
             with suppress(UnicodeDecodeError):
-                text = item.raw.decode()
-        letter = dead_letters.event_letter(entry_id, reason, text, item.event)
-        add: Command = ("XADD", keys.DEAD, "*", keys.FIELD, letter)
-        return [add, ("INCR", keys.REWRITE)] if erased else [add]
+                text = raw.decode()
+        self._hub.samples.refuse(f"{keys.SAMPLES} {item.id.decode()}", reason, ACTOR)
+        letter = DeadLetter(
+            kind="event",
+            at=datetime.now(UTC).isoformat(timespec="microseconds"),
+            reason=reason,
+            sample_id=sample_id,
+            entry_id=item.id.decode(),
+            subject=event.metadata.get("subject") if event and text else None,
+            event=text,
+        )
+        return letter.model_dump_json().encode(), erased
 
 
 def _parse(item: _Item) -> None:

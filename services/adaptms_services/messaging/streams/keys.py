@@ -5,12 +5,13 @@ SAMPLES = "adaptms:samples"
 RESULTS = "adaptms:results"
 EVENTS = "adaptms:events"
 DEAD = "adaptms:dead"
+PUBLISHED = {"results": RESULTS, "events": EVENTS, "dead": DEAD}
 FIELD = b"json"
 
 # Workers of every release enrol as its consumers. The first also read it, so it stays empty.
 ROSTER = "adaptms:jobs"
 ANSWERS = "adaptms:answers"
-BUNDLES = "adaptms:bundles"  # hash: model or calibration id -> its bytes
+ARTIFACTS = "adaptms:bundles"  # hash: model or calibration id -> its bytes
 WATCHERS = "adaptms:watchers"  # hash: watcher -> its latest report, until the hub takes it
 
 HUB_GROUP = "hub"  # reads samples and answers, with one consumer of the same name
@@ -20,6 +21,7 @@ STORE = "adaptms:store"  # the id of the store that this database belongs to
 LEASE = "adaptms:hub"  # where that store is being served from; expires
 BUILD = "adaptms:build"  # of the hub's code
 ERASURES = "adaptms:erasures"  # changes with each erasure that Redis has been cleared of
+RETRACTIONS = "adaptms:retractions"  # set: withdrawals, erasures and revocations, for a restore
 REWRITE = "adaptms:rewrite"  # exists while Redis's files may hold something erased
 TRIES = "adaptms:tries"  # hash: entry of the samples stream -> tries to store it
 

@@ -6,12 +6,12 @@ import threading
 from contextlib import suppress
 
 from adaptms.domain.errors import NotFoundError, StoreError
-from adaptms.store.store import Store
+from adaptms_services.answers.streams import Heartbeat
+from adaptms_services.hub import Hub
 from adaptms_services.messaging.streams import keys
 from adaptms_services.messaging.streams.broker import Broker, Publisher, Subscriber
 from adaptms_services.messaging.streams.server import settle
-from adaptms_services.messaging.streams.wire import Answer, Heartbeat, Job, build
-from adaptms_services.scoring.dispatcher import Dispatcher
+from adaptms_services.messaging.streams.wire import Answer, Job, build
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +24,12 @@ _PAUSE_SECONDS = 1.0  # before trying again, when the store cannot be written
 class RemoteScorers:
     """`send`, `receive` and `watch` run side by side, between `open` and `close`."""
 
-    def __init__(self, broker: Broker, store: Store, dispatcher: Dispatcher) -> None:
+    def __init__(self, broker: Broker, hub: Hub) -> None:
         self.workers: list[Heartbeat] = []
         self.refused: list[Heartbeat] = []  # of another build
         self.problem: str | None = None  # why results are not being recorded
-        self.out: dict[str, set[str]] = {}  # batch -> the bundles that it needs
-        self._server, self._store, self._dispatcher = broker.server, store, dispatcher
+        self.out: dict[str, set[str]] = {}  # batch -> the models and calibrations that it needs
+        self._server, self._streams, self._dispatcher = broker.server, hub.streams, hub.dispatcher
         self._room = threading.Condition()
         self._sent: set[str] = set()  # batches that are out, and have reached Redis
         self._answered: list[bytes] = []  # acknowledged later: each write waits for Redis's disk
@@ -54,7 +54,7 @@ class RemoteScorers:
             ("SET", keys.BUILD, build()),
         )
         self._erasures = (client.get(keys.ERASURES) or b"").decode()
-        self._uploaded = set(map(bytes.decode, client.hkeys(keys.BUNDLES)))
+        self._uploaded = set(map(bytes.decode, client.hkeys(keys.ARTIFACTS)))
 
     def close(self) -> None:
         """Give every unanswered batch back."""
@@ -121,23 +121,16 @@ class RemoteScorers:
         return len(self.out) < _BATCHES_PER_WORKER * len(self.workers)
 
     def _upload(self) -> None:
-        """Leave in Redis the bundles of the models in use and of batches that are out, only."""
-        with self._store.lock:
-            wanted = {r.model.model_id for r in self._store.state.live_tasks() if r.model}
-            wanted |= {
-                calibration.calibration_id or ""
-                for record in self._store.state.live_tasks()
-                for calibration in record.calibrations.values()
-            }
-            wanted = wanted.union(*list(self.out.values())) & self._store.state.bundles.keys()
+        """Leave in Redis only the models that are in use, and those of batches that are out."""
+        wanted = self._streams.artifacts_in_use().union(*list(self.out.values()))
         uploaded = self._uploaded
-        for bundle_id in uploaded - wanted:
-            self._server.client.hdel(keys.BUNDLES, bundle_id)
-            uploaded.discard(bundle_id)
-        for bundle_id in wanted - uploaded:
+        for name in uploaded - wanted:
+            self._server.client.hdel(keys.ARTIFACTS, name)
+            uploaded.discard(name)
+        for name in wanted - uploaded:
             with suppress(NotFoundError):  # erased just now: the worker will find it missing
-                self._server.write(("HSET", keys.BUNDLES, bundle_id, self._store.bundle(bundle_id)))
-                uploaded.add(bundle_id)
+                self._server.write(("HSET", keys.ARTIFACTS, name, self._streams.artifact(name)))
+                uploaded.add(name)
 
     async def _on_answers(self, entries: list[tuple[bytes, Answer | None]]) -> None:
         answers = [answer for _, answer in entries if answer]
@@ -156,7 +149,7 @@ class RemoteScorers:
             if answer.failure:
                 self._dispatcher.lost(answer.batch_id, answer.failure)
             elif not answer.scored:
-                self._uploaded = set(map(bytes.decode, self._server.client.hkeys(keys.BUNDLES)))
+                self._uploaded = set(map(bytes.decode, self._server.client.hkeys(keys.ARTIFACTS)))
                 self._dispatcher.release(answer.batch_id)
         self._dispatcher.finish([answer.scored for answer in answers if answer.scored])
 

@@ -31,17 +31,6 @@ def build() -> str:
     return digest.hexdigest()[:12]
 
 
-class Heartbeat(Value):
-    """A living worker. Every release can read every other's."""
-
-    name: str
-    host: str = ""
-    pid: int = 0
-    software: dict[str, str] = {}  # noqa: RUF012
-    scored: int = 0
-    build: str = "unknown"
-
-
 @dataclass(slots=True, frozen=True)
 class Job:
     """A batch for a worker."""
