@@ -10,12 +10,12 @@ from joblib import Parallel, delayed
 from adaptms.domain.errors import NotReadyError
 from adaptms.domain.outcome import Outcome
 from adaptms.domain.reference import Reference
+from adaptms.domain.rules.membership import lacks
 from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
-from adaptms.evaluation import conventional
-from adaptms.evaluation.conventional import FixedPanel, Gaps
+from adaptms.evaluation.conventional import XGBOOST, FixedPanel, forest_selection, make_estimator
 from adaptms.evaluation.designs import Split
-from adaptms.evaluation.subjects import class_of
+from adaptms.evaluation.subjects import labels_of
 from adaptms.evaluation.summary import Prediction
 from adaptms.method.model import Model
 from adaptms.method.proteins import merge_groups
@@ -56,15 +56,15 @@ class Training:
         outcomes = score(samples, self.model(**changes), [offsets] * len(samples))
         return zip(samples, outcomes, strict=True)
 
-    def fixed_panel(self, samples: Sequence[Sample]) -> Scored:
-        """The paper's feature list and classifier, without the refit."""
-        proteins = self.feature_list(method="paper")
-        return self._fixed("logistic", proteins, conventional.logistic(), samples)
-
-    def xgboost(self, samples: Sequence[Sample], gaps: Gaps = "imputed") -> Scored:
-        """Random-forest selection, then XGBoost."""
-        estimator = conventional.xgboost(gaps, self.seed)
-        return self._fixed(gaps, self._forest_selection, estimator, samples)
+    def fixed(self, samples: Sequence[Sample], name: str) -> Scored:
+        """Without a refit: on the paper's feature list or, for XGBoost, a random forest's."""
+        if name not in self._panels:
+            listed = (
+                self._forest_selection if name in XGBOOST else self.feature_list(method="paper")
+            )
+            estimator = make_estimator(name, self.seed)
+            self._panels[name] = FixedPanel(self.task, self._merged, listed, estimator)
+        return zip(samples, self._panels[name].score(samples), strict=True)
 
     @cached_property
     def _merged(self) -> Reference:
@@ -72,14 +72,7 @@ class Training:
 
     @cached_property
     def _forest_selection(self) -> list[str]:
-        return conventional.forest_selection(self.task, self._merged, self.seed)
-
-    def _fixed(
-        self, name: str, proteins: list[str], estimator: Any, samples: Sequence[Sample]
-    ) -> Scored:
-        if name not in self._panels:
-            self._panels[name] = FixedPanel(self.task, self._merged, proteins, estimator)
-        return zip(samples, self._panels[name].score(samples), strict=True)
+        return forest_selection(self.task, self._merged, self.seed)
 
 
 Scorer = Callable[[Training, list[Sample]], Scored]
@@ -102,8 +95,7 @@ class Runner:
 
     def lacks(self, split: Split) -> str | None:
         """What a split's training rows lack for a model."""
-        train = [self.samples[row] for row in split.train]
-        return self.task.lacks((s.subject, class_of(self.task, s.metadata)) for s in train)
+        return lacks(self.task, (self.samples[row] for row in split.train))
 
     def run(
         self,
@@ -113,14 +105,10 @@ class Runner:
         jobs: int | None = None,
     ) -> dict[Key, list[Prediction]]:
         """Each pipeline's predictions. Splits run side by side, in `jobs` processes."""
+        trainings = (Training(self.task, self.reference.take(s.train), self.seed) for s in splits)
         done = Parallel(jobs or self.jobs, return_as="generator", pre_dispatch="n_jobs")(
-            delayed(_test)(
-                Training(self.task, self.reference.take(split.train), self.seed),
-                split,
-                pipelines,
-                self.lacks(split),
-            )
-            for split in splits
+            delayed(_test)(training, split, pipelines, self.lacks(split))
+            for training, split in zip(trainings, splits, strict=True)
         )
         parts = [part for _, part in zip(self.track(splits, title), done, strict=True)]
         return {key: [p for part in parts for p in part[key]] for key in pipelines}
@@ -147,7 +135,7 @@ def _test(
             subject=sample.subject,
             split=split.name,
             repeat=split.repeat,
-            label=training.task.classes[class_of(training.task, sample.metadata)],
+            label=training.task.classes[labels_of(training.task, [sample.metadata])[0]],
             features_used=len(outcome.provenance.proteins_used),
             features_missing=len(outcome.provenance.proteins_missing),
             **outcome.model_dump(include={"status", "call", "probabilities", "reason"}),
