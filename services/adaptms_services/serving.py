@@ -20,7 +20,7 @@ from adaptms_services.address import announced
 from adaptms_services.answers.samples import Added
 from adaptms_services.client import Client, open_home
 from adaptms_services.hub import Hub
-from adaptms_services.messaging.webhooks import Webhooks
+from adaptms_services.messaging.webhooks import delivering
 from adaptms_services.watcher.loop import QUIET_SECONDS, Watcher
 from adaptms_services.web.access import sign_in_link
 from adaptms_services.web.app import create_app
@@ -85,7 +85,7 @@ def serve(
 
 
 def _connect(app: FastAPI, hub: Hub, redis: str | None) -> None:
-    hub.on_close.enter_context(Webhooks(hub))
+    hub.on_close.enter_context(delivering(hub))
     if redis:
         from adaptms_services.messaging.redis_hub import RedisLink
 

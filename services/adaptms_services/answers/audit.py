@@ -49,3 +49,7 @@ class NamedToken(Identity):
 
 class NewToken(Identity):
     token: str = Field(description="In this answer only: the store keeps its hash.")
+
+
+class Revoked(Value):
+    revoked: str

@@ -21,7 +21,7 @@ from adaptms.domain.sample import SampleEvent
 from adaptms.domain.types import Value
 from adaptms.store.entries import GENESIS
 from adaptms.store.store import Store
-from adaptms_services.answers.streams import DeadLetter
+from adaptms_services.answers.redis import DeadLetter
 from adaptms_services.app.audit import Audit
 
 Topic = Literal["results", "events", "dead"]
@@ -57,7 +57,9 @@ class Streams:
     def __init__(self, store: Store, audit: Audit) -> None:
         self._store, self._audit = store, audit
 
-    def seqs(self, topic: Topic, after: int, until: int | None = None, limit: int | None = None) -> list[int]:
+    def seqs(
+        self, topic: Topic, after: int, until: int | None = None, limit: int | None = None
+    ) -> list[int]:
         """The ledger entries that may be messages of a topic."""
         return self._store.history.seqs(KINDS[topic], after=after, until=until, limit=limit)
 
@@ -125,7 +127,10 @@ class Streams:
             return sample_id in samples.erased
         # Under another key, a number is more likely an age than an id.
         quoted = (_unescaped(part).strip() for part in {*text.split('"'), *text.split("'")})
-        names = {*(name for name in quoted if len(name) <= 500 and not name.isdigit()), *_ID.findall(text)}
+        names = {
+            *(name for name in quoted if len(name) <= 500 and not name.isdigit()),
+            *_ID.findall(text),
+        }
         generic = set() if sample_id else set(map(unqualified, samples.erased))
         return any(name in generic or samples.is_erased(name, name) for name in names)
 

@@ -13,7 +13,7 @@ from adaptms.domain.errors import InputError, NotFoundError
 from adaptms.domain.events import WebhookChanged
 from adaptms.domain.types import Value
 from adaptms.store.store import Store
-from adaptms_services.answers.streams import NewWebhook, Webhook
+from adaptms_services.answers.webhooks import NewWebhook, Webhook
 
 _SETTING = "webhooks"
 

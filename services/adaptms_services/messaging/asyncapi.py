@@ -9,7 +9,7 @@ from adaptms import NOTICE
 from adaptms.domain.ledger import LedgerEntry
 from adaptms.domain.result import Result
 from adaptms.domain.types import Json
-from adaptms_services.answers.streams import DeadLetter
+from adaptms_services.answers.redis import DeadLetter
 from adaptms_services.ingest.events import EventBody
 from adaptms_services.messaging.streams import keys
 

@@ -12,7 +12,7 @@ import redis
 
 from adaptms.domain.errors import AdaptmsError, StoreError
 from adaptms.domain.events import AccessChanged, Erased, Event, Withdrawn
-from adaptms_services.answers.streams import ListedLetter, RedisStatus
+from adaptms_services.answers.redis import ListedLetter, RedisStatus
 from adaptms_services.hub import Hub
 from adaptms_services.messaging.streams import keys
 from adaptms_services.messaging.streams.broker import Broker

@@ -12,7 +12,7 @@ import redis
 from threadpoolctl import threadpool_limits
 
 from adaptms.domain.errors import NotFoundError
-from adaptms_services.answers.streams import Heartbeat
+from adaptms_services.answers.redis import Heartbeat
 from adaptms_services.messaging.streams import keys
 from adaptms_services.messaging.streams.broker import Broker, Publisher, Subscriber
 from adaptms_services.messaging.streams.server import (

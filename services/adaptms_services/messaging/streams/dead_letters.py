@@ -9,7 +9,7 @@ from itertools import islice
 from pydantic import ValidationError
 
 from adaptms.domain.errors import NotFoundError
-from adaptms_services.answers.streams import DeadLetter, ListedLetter
+from adaptms_services.answers.redis import DeadLetter, ListedLetter
 from adaptms_services.hub import Hub
 from adaptms_services.messaging.streams import keys
 from adaptms_services.messaging.streams.server import Server

@@ -12,12 +12,12 @@ import redis
 
 from adaptms.domain.errors import InputError, StoreError
 from adaptms.domain.sample import SampleEvent
-from adaptms_services.answers.streams import DeadLetter
+from adaptms_services.answers.redis import DeadLetter
 from adaptms_services.hub import Hub
 from adaptms_services.ingest.events import MAX_EVENT_BYTES, parse_event
 from adaptms_services.messaging.streams import keys
-from adaptms_services.messaging.streams.dead_letters import DeadLetters
 from adaptms_services.messaging.streams.broker import Broker, Subscriber
+from adaptms_services.messaging.streams.dead_letters import DeadLetters
 from adaptms_services.messaging.streams.server import Fields, settle
 
 log = logging.getLogger(__name__)
@@ -140,7 +140,9 @@ class Intake:
         streams = self._hub.streams
         for item in items:
             _parse(item)
-        due = [(i, i.event) for i in items if i.event and not (seen and streams.was_stored(i.event))]
+        due = [
+            (i, i.event) for i in items if i.event and not (seen and streams.was_stored(i.event))
+        ]
         places = [streams.last_place() if seen else item.place for item, _ in due]
         receipts = self._hub.samples.add([event for _, event in due], ACTOR, places)
         for (item, _), receipt in zip(due, receipts, strict=True):

@@ -52,5 +52,7 @@ class Outbox:
 
     def _publish(self, until: int, events: list[Event] | None) -> None:
         for feed in self.feeds:
-            known = events and [e.seq for e in events if e.kind in KINDS[feed.topic] and e.task_name]
+            known = events and [
+                e.seq for e in events if e.kind in KINDS[feed.topic] and e.task_name
+            ]
             feed.publish(feed.owed(until) if known is None else known)

@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 
 from adaptms.domain.errors import NotFoundError, StoreError
-from adaptms_services.answers.streams import Heartbeat
+from adaptms_services.answers.redis import Heartbeat
 from adaptms_services.hub import Hub
 from adaptms_services.messaging.streams import keys
 from adaptms_services.messaging.streams.broker import Broker, Publisher, Subscriber

@@ -6,9 +6,12 @@ from fastapi import APIRouter, Request
 from pydantic import Field
 
 from adaptms.domain.errors import NotReadyError
-from adaptms.domain.types import Json
-from adaptms_services.messaging import webhooks
-from adaptms_services.web.access import Access, Admin, Role, TheHub
+from adaptms.domain.events import Role
+from adaptms_services.answers.audit import NamedToken, NewToken, Revoked
+from adaptms_services.answers.redis import ListedLetter, Retried
+from adaptms_services.answers.service import Removed
+from adaptms_services.answers.webhooks import NewWebhook, Webhook
+from adaptms_services.web.access import Admin, TheHub
 from adaptms_services.web.api.answers import Limit
 from adaptms_services.web.api.bodies import Body
 
@@ -18,14 +21,14 @@ if TYPE_CHECKING:
 router = APIRouter(prefix="/api", tags=["admin"])
 
 
-class NewToken(Body):
+class TokenHolder(Body):
     """Who will hold a token, and what they may do."""
 
     name: str
     role: Role = "viewer"
 
 
-class NewWebhook(Body):
+class Receiver(Body):
     """Where events are to be posted."""
 
     url: str = Field(max_length=2000)
@@ -38,58 +41,53 @@ class Retry(Body):
 
 
 @router.get("/tokens")
-def list_tokens(_: Admin, request: Request) -> list[Json]:
+def list_tokens(_: Admin, hub: TheHub) -> list[NamedToken]:
     """The named tokens in force."""
-    return _access(request).tokens()
+    return hub.tokens.in_force()
 
 
 @router.post("/tokens")
-def add_token(actor: Admin, request: Request, new: NewToken) -> Json:
+def add_token(actor: Admin, hub: TheHub, new: TokenHolder) -> NewToken:
     """Make a token. It is in this answer only: the store keeps its hash."""
-    return _access(request).add(new.name, new.role, actor)
+    return hub.tokens.add(new.name, new.role, actor)
 
 
 @router.delete("/tokens")
-def revoke_token(actor: Admin, request: Request, name: str) -> Json:
+def revoke_token(actor: Admin, hub: TheHub, name: str) -> Revoked:
     """End a token, with its sessions and feeds."""
-    _access(request).revoke(name, actor)
-    return {"revoked": name}
+    hub.tokens.revoke(name, actor)
+    return Revoked(revoked=name)
 
 
 @router.get("/webhooks")
-def list_hooks(_: Admin, hub: TheHub) -> list[Json]:
+def list_hooks(_: Admin, hub: TheHub) -> list[Webhook]:
     """The webhooks."""
-    return webhooks.list_webhooks(hub.store)
+    return hub.webhooks.in_force()
 
 
 @router.post("/webhooks")
-def add_hook(actor: Admin, hub: TheHub, new: NewWebhook) -> Json:
+def add_hook(actor: Admin, hub: TheHub, new: Receiver) -> NewWebhook:
     """Post events to a URL from now on. The secret that signs them is in this answer only."""
-    return webhooks.add_webhook(hub.store, new.url, actor)
+    return hub.webhooks.add(new.url, actor)
 
 
 @router.delete("/webhooks")
-def remove_hook(actor: Admin, hub: TheHub, url: str) -> Json:
+def remove_hook(actor: Admin, hub: TheHub, url: str) -> Removed:
     """Stop posting to a URL."""
-    webhooks.remove_webhook(hub.store, url, actor)
-    return {"removed": url}
+    hub.webhooks.remove(url, actor)
+    return Removed(removed=url)
 
 
 @router.get("/dead")
-def list_dead(_: Admin, request: Request, limit: Limit = 100) -> list[Json]:
+def list_dead(_: Admin, request: Request, limit: Limit = 100) -> list[ListedLetter]:
     """Refused stream events, each with its reason."""
     return _redis(request).dead(limit)
 
 
 @router.post("/dead/retry")
-def retry_dead(actor: Admin, request: Request, which: Retry) -> Json:
+def retry_dead(actor: Admin, request: Request, which: Retry) -> Retried:
     """Try refused events again."""
-    return {"retried": _redis(request).retry_dead(which.ids, actor)}
-
-
-def _access(request: Request) -> Access:
-    access: Access = request.app.state.access
-    return access
+    return Retried(retried=_redis(request).retry_dead(which.ids, actor))
 
 
 def _redis(request: Request) -> "RedisLink":

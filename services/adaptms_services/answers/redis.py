@@ -1,4 +1,4 @@
-"""Answers about the Redis streams and webhooks."""
+"""Answers about the Redis streams."""
 
 from typing import Literal
 
@@ -51,12 +51,5 @@ class ListedLetter(DeadLetter):
     retryable: bool
 
 
-class Webhook(Value):
-    url: str
-    delivered_seq: int
-    error: str | None = Field(description="Why it is stuck, if it is.")
-
-
-class NewWebhook(Value):
-    url: str
-    secret: str = Field(description="Signs each request. It is not shown again.")
+class Retried(Value):
+    retried: int
