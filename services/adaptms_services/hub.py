@@ -13,6 +13,7 @@ from adaptms.domain.errors import StoreError
 from adaptms.domain.events import Erased, Event
 from adaptms.store.store import Listener, Store
 from adaptms_services.app.audit import Audit
+from adaptms_services.app.browsing import Browsing
 from adaptms_services.app.models import Models
 from adaptms_services.app.overview import Overview
 from adaptms_services.app.previews import Previews
@@ -54,7 +55,7 @@ class Hub:
 
         self.samples, self.tasks, self.results = Samples(store), Tasks(store), Results(store)
         self.models, self.sites = Models(store, refresher), Sites(store)
-        self.previews = Previews(store, self._scorer)
+        self.previews, self.browsing = Previews(store, self._scorer), Browsing(store, self._scorer)
         self.audit, self.tokens = Audit(store, refresher), Tokens(store)
         self.overview = Overview(store, self.tasks)
 

@@ -84,7 +84,7 @@ def write_ambiguous(samples, path):
 
 
 def test_getting_started(page, served, lab, tmp_path):
-    store, samples = served[0].store, lab.draw(30)
+    hub, samples = served[0], lab.draw(30)
     expect(page.get_by_role("heading", level=1)).to_have_text("Getting started")
     page.get_by_label("Measurements").set_input_files(write_ambiguous(samples, tmp_path / "m.csv"))
     page.get_by_label("Sample sheet").set_input_files(write_sheet(samples, tmp_path / "s.csv"))
@@ -93,7 +93,7 @@ def test_getting_started(page, served, lab, tmp_path):
     page.get_by_label("Scale").select_option("log10")
     press(page, "Read again")
     expect(page.get_by_text("on a log10 scale")).to_be_visible()
-    assert not store.state.measured
+    assert not hub.samples.count()
     press(page, "Store 30 samples")
     press(page, "Next: define a task", "link")
     press(page, "Define the task")
@@ -126,7 +126,7 @@ def test_a_rollback_and_its_report(page, served, lab, tmp_path):
     press(page, "Roll back")
     expect(page.get_by_text("A rollback holds.")).to_be_visible()
     expect(page.locator(".stat").first).to_contain_text("Version 1")
-    assert hub.store.state.task("disease").activation.reason == "A doubtful batch"
+    assert hub.tasks.record("disease").activation.reason == "A doubtful batch"
 
     hub.wait()
     press(page, "Samples", "link")

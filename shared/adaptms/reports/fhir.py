@@ -8,6 +8,7 @@ from itertools import islice
 import orjson
 
 from adaptms import NOTICE
+from adaptms.domain.result import Result
 from adaptms.domain.types import Json, Metadata
 
 _HL7 = "http://terminology.hl7.org/CodeSystem"
@@ -16,17 +17,14 @@ _OWN = "urn:adaptms"
 _PIECE = 500  # resources; a whole store's would take hundreds of megabytes
 
 
-def to_fhir(results: Iterable[Json], metadata: Mapping[str, Metadata]) -> Iterator[bytes]:
-    """A collection of at most one result per sample and task, in pieces.
-
-    `metadata` is by sample.
-    """
+def to_fhir(results: Iterable[Result], metadata: Mapping[str, Metadata]) -> Iterator[bytes]:
+    """A transaction, in pieces. It takes one result per sample and task, and metadata by sample."""
     entries = (
-        orjson.dumps({"fullUrl": f"urn:uuid:{resource['id']}", "resource": resource})
+        orjson.dumps(_entry(resource))
         for result in results
-        for resource in _resources(result, metadata.get(result["sample_id"], {}))
+        for resource in _resources(result, metadata.get(result.sample_id, {}))
     )
-    yield b'{"resourceType":"Bundle","type":"collection"'
+    yield b'{"resourceType":"Bundle","type":"transaction"'
     before, end = b',"entry":[', b"}"  # FHIR allows no empty list
     while piece := b",".join(islice(entries, _PIECE)):
         yield before + piece
@@ -34,18 +32,24 @@ def to_fhir(results: Iterable[Json], metadata: Mapping[str, Metadata]) -> Iterat
     yield end
 
 
-def _resources(result: Json, metadata: Metadata) -> Iterator[Json]:
-    provenance, status = result["provenance"], result["status"]
-    own = f"{_OWN}:{provenance['store']}"
-    specimen = {"type": "Specimen", "identifier": _identifier(own, "sample", result["sample_id"])}
+def _entry(resource: Json) -> Json:
+    """With PUT, sending a bundle twice, or a later one, leaves no second copy."""
+    request = {"method": "PUT", "url": f"{resource['resourceType']}/{resource['id']}"}
+    return {"fullUrl": f"urn:uuid:{resource['id']}", "resource": resource, "request": request}
+
+
+def _resources(result: Result, metadata: Metadata) -> Iterator[Json]:
+    provenance, status = result.provenance, result.status
+    own = f"{_OWN}:{provenance.store}"
+    specimen = {"type": "Specimen", "identifier": _identifier(own, "sample", result.sample_id)}
     shared: Json = {
         "meta": {"security": [_coding("v3-ActReason", "HRESCH", "healthcare research")]},
-        "identifier": [_identifier(own, "result", result["result_id"])],
-        "status": "amended" if result["supersedes"] else "final",
-        "code": {"coding": [{"system": f"{own}:task", "code": result["task"]}]},
-        "issued": result["issued_at"],
+        "identifier": [_identifier(own, "result", result.result_id)],
+        "status": "amended" if result.supersedes else "final",
+        "code": {"coding": [{"system": f"{own}:task", "code": result.task}]},
+        "issued": result.issued_at,
     }
-    shared["code"]["text"] = f"{result['task']} (research use only)"
+    shared["code"]["text"] = f"{result.task} (research use only)"
     # As it is now, not as it was when scored: a corrected subject must not go out again.
     if subject := metadata.get("subject"):
         shared["subject"] = {"type": "Patient", "identifier": _identifier(own, "subject", subject)}
@@ -58,23 +62,23 @@ def _resources(result: Json, metadata: Metadata) -> Iterator[Json]:
         "id": _id("Observation", result),
         "category": [{"coding": [_coding("observation-category", "laboratory", "Laboratory")]}],
         "specimen": specimen,
-        "method": {"text": f"adaptms model {provenance['model_version']} ({result['model_id']})"},
+        "method": {"text": f"adaptms model {provenance.model_version} ({result.model_id})"},
         "note": [{"text": conclusion}],
     }
-    if status == "no_call":
+    if result.probabilities is None:
         unknown = _coding("data-absent-reason", "unknown", "Unknown")
         observation["dataAbsentReason"] = {"coding": [unknown], "text": _conclusion(result)}
     else:
         # The likeliest class of an uncertain result is no finding, and must not be filed as one.
         observation["valueCodeableConcept"] = {
-            "text": result["call"] if status == "called" else "uncertain"
+            "text": result.call if status == "called" else "uncertain"
         }
         observation["component"] = [
             {
                 "code": {"text": f"Probability of {name}"},
                 "valueQuantity": {"value": p, "system": "http://unitsofmeasure.org", "code": "1"},
             }
-            for name, p in result["probabilities"].items()
+            for name, p in result.probabilities.items()
         ]
     if status == "uncertain":
         indeterminate = _coding("v3-ObservationInterpretation", "IND", "Indeterminate")
@@ -90,20 +94,20 @@ def _resources(result: Json, metadata: Metadata) -> Iterator[Json]:
     yield observation
 
 
-def _conclusion(result: Json) -> str:
-    if result["status"] == "called":
-        said = f"Called {result['call']}."
+def _conclusion(result: Result) -> str:
+    if result.status == "called":
+        said = f"Called {result.call}."
     else:
-        word = "Uncertain" if result["status"] == "uncertain" else "No call"
-        said = f"{word}: {(result['reason'] or 'no reason was recorded').rstrip('.')}."
-    if flagged := result["quality"]["contaminated"]:
+        word = "Uncertain" if result.status == "uncertain" else "No call"
+        said = f"{word}: {(result.reason or 'no reason was recorded').rstrip('.')}."
+    if flagged := result.quality.contaminated:
         said += f" Contamination markers out of range: {', '.join(flagged)}."
     return said
 
 
-def _id(kind: str, result: Json) -> str:
+def _id(kind: str, result: Result) -> str:
     """The same for every result of a sample and task, so that a new one replaces the last."""
-    name = orjson.dumps([kind, result["provenance"]["store"], result["task"], result["sample_id"]])
+    name = orjson.dumps([kind, result.provenance.store, result.task, result.sample_id])
     return str(uuid.uuid5(uuid.NAMESPACE_OID, name.decode()))
 
 

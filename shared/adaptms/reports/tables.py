@@ -9,8 +9,7 @@ from typing import Any
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 
-from adaptms import NOTICE
-from adaptms.domain.types import Json
+from adaptms.domain.result import Result
 from adaptms.formats.formulas import inert
 
 MAX_XLSX_RESULTS = 2**20 - 1  # a worksheet's rows, less the header
@@ -23,14 +22,14 @@ _LAST = (
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def to_csv(results: Iterable[Json], classes: Sequence[str]) -> bytes:
+def to_csv(results: Iterable[Result], classes: Sequence[str]) -> bytes:
     """With a byte order mark, or Excel would garble accents."""
     text = io.StringIO()
     csv.writer(text).writerows(map(inert, row) for row in _rows(results, classes))
     return text.getvalue().encode("utf-8-sig")
 
 
-def to_xlsx(results: Iterable[Json], classes: Sequence[str]) -> bytes:
+def to_xlsx(results: Iterable[Result], classes: Sequence[str]) -> bytes:
     """Text is stored as text, so `007` and `=A1` come back as they went in."""
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Results")
@@ -54,24 +53,20 @@ def to_xlsx(results: Iterable[Json], classes: Sequence[str]) -> bytes:
     return file.getvalue()
 
 
-def _rows(results: Iterable[Json], classes: Sequence[str]) -> Iterator[list[Any]]:
+def _rows(results: Iterable[Result], classes: Sequence[str]) -> Iterator[list[Any]]:
     """The header, then the results. Each of `classes` has a column for its probability."""
     yield [*_FIRST, "probability", *(f"p({name})" for name in classes), *_LAST]
     for result in results:
-        quality, provenance = result["quality"], result["provenance"]
-        chances = result["probabilities"] or {}
-        flat = result | {
-            "depth": quality.get("depth"),
-            "missing": quality.get("missing"),
-            "contaminated": ", ".join(quality["contaminated"]) or None,
-            "source_file": provenance["source"].get("name"),
-            "model_version": provenance["model_version"],
-            "notice": NOTICE,
+        chances = result.probabilities or {}
+        flat = vars(result) | {
+            "depth": result.quality.depth,
+            "missing": result.quality.missing,
+            "contaminated": ", ".join(result.quality.contaminated) or None,
+            "source_file": result.provenance.source.name,
+            "model_version": result.provenance.model_version,
         }
-        if not isinstance(flat["source_file"], str | None):  # an event may send any JSON here
-            flat["source_file"] = str(flat["source_file"])
         yield [
             *(flat[column] for column in _FIRST),
-            *(chances.get(name) for name in (result["call"], *classes)),
+            *(chances.get(name) for name in (result.call or "", *classes)),
             *(flat[column] for column in _LAST),
         ]

@@ -2,9 +2,6 @@ from dataclasses import replace
 
 from adaptms.domain.sample import Measurement
 from adaptms.domain.task import Task
-from adaptms_services.ingest.worker import refuse
-from adaptms_services.scheduler.tasks import remove_task
-from adaptms_services.scheduler.withdrawal import withdraw
 from adaptms_services.web.console.wording import chance
 from tests.integration.console.visitor import Page
 from tests.integration.hub.steps import DISEASE, add, changed, define, described, label, results
@@ -27,7 +24,7 @@ def test_a_sample_shows_its_result_and_what_it_rests_on(hub, lab, reference, adm
     assert result["result_id"] in text and result["provenance"]["cohort"]["hash"] in text
     assert "Verified. 1 result computed again" in admin.send(f"/sample/verify?id={new.id}").text
 
-    hub.store.ledger.query("UPDATE ledger SET actor = 'other' WHERE seq = ?", result["seq"])
+    hub._store._ledger.query("UPDATE ledger SET actor = 'other' WHERE seq = ?", result["seq"])
     assert "Verification failed" in admin.send(f"/sample/verify?id={new.id}").text
 
 
@@ -53,13 +50,13 @@ def test_a_probability_is_never_rounded_to_certainty():
 
 
 def test_a_what_if_records_nothing(hub, reference, admin):
-    head, asked = hub.store.ledger.head, {"id": reference[0].id, "task": "disease"}
+    head, asked = hub.audit.head(), {"id": reference[0].id, "task": "disease"}
     text = admin.open("/sample/what-if", **asked, match="age", size=6).text
     assert "What-if, not issued" in text and "12 samples: 6 control, 6 case" in text
     assert (
         "is the outcome" in admin.open("/sample/what-if", **asked, exact="diagnosis", size="").text
     )
-    assert hub.store.ledger.head == head
+    assert hub.audit.head() == head
 
 
 def test_the_list_is_searched_and_paged(hub, lab, admin):
@@ -92,7 +89,7 @@ def test_awkward_names_stay_text_and_their_links_work(hub, lab, admin):
         samples[i] = replace(described(samples[i], subject=name, site=name), id=name)
     add(hub, samples[::-1])
     add(hub, [described(lab.revisit(samples[0], labelled=False), subject=AWKWARD[0])])
-    refuse(hub.store, "<i>file</i>", "<i>reason</i>", "<i>actor</i>")
+    hub.samples.refuse("<i>file</i>", "<i>reason</i>", "<i>actor</i>")
     define(hub, Task(name="größe", label="diagnosis", classes=tuple(classes.values())))
     hub.settle()
 
@@ -112,13 +109,14 @@ def test_pages_outlast_an_erasure_and_a_removed_task(hub, lab, reference, admin)
     define(hub, changed(DISEASE, name="gone"), rescore="none")
     define(hub, DISEASE, rescore="none")
     hub.settle()
-    remove_task(hub.store, "gone", "not needed", "tester")
+    hub.tasks.remove("gone", "not needed", "tester")
     gone, kept = reference[-1], reference[0]
-    withdraw(hub.refresher, [], [gone.subject], "consent", "tester", erase=True)
+    hub.audit.withdraw([], [gone.subject], "consent", "tester", erase=True)
     hub.settle()
     assert all(gone.subject not in page.text for page in admin.explore("/").values())
     assert "was erased" in admin.open("/sample", id=gone.id).text
     assert "version 2 is now in use" in admin.open("/sample", id=kept.id, task="gone").text
+    assert "2 rebuilt from 1" in admin.open("/tasks/disease").text
     assert "Not issued" in admin.open("/subject", id=kept.subject).text
     assert "Verified in part" in admin.send(f"/sample/verify?id={kept.id}").text
 

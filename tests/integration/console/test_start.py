@@ -18,8 +18,8 @@ def test_reading_stores_nothing_until_it_is_confirmed(hub, admin, files):
     broken = ("files", ("broken.tsv", b"nothing of use"))
     text = admin.send("/start", files=[*files, broken]).text
     assert "Store 20 samples" in text and "Leaves out the 1 file" in text
-    assert hub.store.ledger.head.seq == 0
-    assert not list((hub.store.home / "scratch").iterdir())
+    assert hub.audit.head().seq == 0
+    assert not list((hub.home / "scratch").iterdir())
 
     text = admin.send("/start", files=[*files, broken], store="yes").text
     assert "Stored: 20 new samples" in text and "Refused: broken.tsv" in text
@@ -31,7 +31,7 @@ def test_a_sheet_with_its_own_column_names_is_asked_about(hub, admin, files):
     own = [files[0], ("sheet", ("s.csv", files[1][1][1].replace(b"sample_id", b'"Probe, Nr"')))]
     assert "The files leave this open" in admin.send("/start", 400, files=own).text
     admin.send("/start", files=own, columns="sample_id=Probe, Nr; site=site", store="yes")
-    assert all("diagnosis" in about for about in hub.store.state.metadata.values())
+    assert all("diagnosis" in about for about in hub.browsing.metadata().values())
 
 
 @pytest.mark.parametrize(
@@ -52,10 +52,10 @@ def test_the_form_suggests_a_task_and_explains_a_mistake(hub, lab, admin):
     form = {"label": "diagnosis", "control": "control", "classes": ["control", "case"], "name": "d"}
     assert "at least one other" in admin.send("/start/task", 400, **form | {"classes": []}).text
     assert "cannot name a task" in admin.send("/start/task", 400, **form | {"name": "a b"}).text
-    assert not hub.store.state.tasks
+    assert not hub.tasks.records()
 
     assert "Learnt from 20 samples" in admin.send("/start/task", **form, match="age").text
-    assert hub.store.state.task("d").task.match == ("age",) and len(results(hub)) == 20
+    assert hub.tasks.record("d").task.match == ("age",) and len(results(hub)) == 20
     assert "already" in admin.send("/start/task", 400, **form).text
 
 

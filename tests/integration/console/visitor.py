@@ -43,7 +43,7 @@ class Visitor:
         return cls(app, app.state.access.home_token)
 
     def colleague(self, role):
-        return Visitor(self.app, self.app.state.access.add(f"a {role}", role, "tester")["token"])
+        return Visitor(self.app, self.app.state.hub.tokens.add(f"a {role}", role, "tester").token)
 
     def open(self, path, /, status=200, **query):
         return self._page(self.http.get(path, params=query or None), status)

@@ -34,6 +34,14 @@ def test_a_call_is_a_report_that_points_at_its_observation():
     }
 
 
+def test_the_bundle_is_a_transaction_that_puts_each_resource_under_its_id():
+    sent = Bundle.model_validate_json(bundle([result(), NO_CALL], ABOUT))
+    assert sent.type == "transaction" and len(sent.entry) == 4
+    for entry in sent.entry:
+        place = f"{entry.resource.get_resource_type()}/{entry.resource.id}"
+        assert (entry.request.method, entry.request.url) == ("PUT", place)
+
+
 def test_an_uncertain_result_is_not_filed_as_its_likeliest_class():
     report, observation = resources([result(status="uncertain", reason="both are plausible")])
     assert observation.valueCodeableConcept.text == "uncertain"

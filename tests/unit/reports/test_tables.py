@@ -8,6 +8,7 @@ from openpyxl import load_workbook
 from python_calamine import CalamineWorkbook
 
 from adaptms import NOTICE
+from adaptms.domain.result import Result
 from adaptms.reports.tables import to_csv, to_xlsx
 
 CLASSES = ["control", "case"]
@@ -15,7 +16,8 @@ FORMULAS = ["=1+1", "+1", "-2+3", "@SUM(A1)", "\t=1", " =1", '=HYPERLINK("x","y"
 
 
 def result(sample_id="S1", **changes):
-    return {
+    fields = {
+        "seq": 9,
         "sample_id": sample_id,
         "subject": "P1",
         "task": "disease",
@@ -30,8 +32,15 @@ def result(sample_id="S1", **changes):
         "supersedes": None,
         "call_changed": False,
         "quality": {"depth": 900, "missing": 0.25, "contaminated": []},
-        "provenance": {"source": {"name": "run.tsv"}, "model_version": 2, "store": "abc"},
-    } | changes
+        "provenance": {
+            "source": {"name": "run.tsv"},
+            "measurement": {"sha256": "0", "revision": 1, "quantity": "maxlfq", "seq": 2},
+            "scored_as": {"id": "a", "subject": "b", "metadata": {}, "relatives": []},
+            "metadata_seq": 3, "cause_seq": 2, "model_id": "m" * 64, "model_version": 2,
+            "calibration_id": None, "software": {}, "store": "abc", "time": "2027-01-01",
+        },
+    }  # fmt: skip
+    return Result(**fields | changes)
 
 
 NO_CALL = result("S2", status="no_call", call=None, probabilities=None, reason="too few proteins")

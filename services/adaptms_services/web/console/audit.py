@@ -1,16 +1,12 @@
 """Audit: changed calls to review, the ledger, verification and exports."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from adaptms.audit.verify import verify
 from adaptms.domain.errors import InputError
-from adaptms.domain.types import Json
-from adaptms.store import queries
-from adaptms.store.entries import Kind
-from adaptms.store.store import Store
-from adaptms_services.scheduler import overrides
+from adaptms.domain.events import CallChanged, Kind
+from adaptms.domain.outcome import Outcome
 from adaptms_services.web.access import Submitter, TheHub, Viewer
 from adaptms_services.web.console.rendering import go_to, page
 
@@ -19,13 +15,19 @@ router = APIRouter(prefix="/audit")
 _PAGE = 50
 
 Before = Annotated[int | None, Query(ge=1, lt=2**63)]
+AnyKind = Kind | Literal[""]
 
 
 @router.get("")
 def changes(_: Viewer, request: Request, hub: TheHub, before: Before = None) -> Response:
     """Changed calls that nobody has acknowledged."""
-    found = queries.changed_calls(hub.store, before=before, limit=_PAGE + 1)
-    return page(request, "changes", **_paged(found, before))
+    found = hub.results.changes(before, _PAGE, acknowledged=False)
+    pairs = [
+        (Outcome(status=change.previous_status, call=change.previous_call), change)
+        for entry in found.items
+        if isinstance(change := entry.event(), CallChanged)
+    ]
+    return page(request, "changes", changes=pairs, before=before, older=found.next)
 
 
 @router.post("/acknowledge")
@@ -38,34 +40,25 @@ def acknowledge(
     if not seq:
         raise InputError("tick the changed calls that you have reviewed")
     for one in dict.fromkeys(seq):
-        overrides.acknowledge(hub.store, one, note.strip(), actor)
+        hub.results.acknowledge(one, note.strip(), actor)
     return go_to("/audit")
 
 
 @router.get("/ledger")
 def ledger(
-    _: Viewer, request: Request, hub: TheHub, q: str = "", kind: str = "", before: Before = None
+    _: Viewer, request: Request, hub: TheHub, q: str = "", kind: AnyKind = "", before: Before = None
 ) -> Response:
-    kinds = [kind] if kind else []
-    found = queries.search_ledger(hub.store, q.strip(), kinds, before=before, limit=_PAGE + 1)
+    found = hub.audit.search(q.strip(), [kind] if kind else [], before, _PAGE)
     query = {"q": q, "kind": kind}
-    return page(request, "ledger", **_paged(found, before), query=query, kinds=sorted(Kind))
+    return page(request, "ledger", found=found, before=before, query=query, kinds=sorted(Kind))
 
 
 @router.get("/export")
 def export(_: Viewer, request: Request, hub: TheHub) -> Response:
-    return page(request, "export", **_exports(hub.store))
+    return page(request, "export", tasks=hub.browsing.tasks_ever(), head=hub.audit.head())
 
 
 @router.post("/verify")
 def verify_all(_: Viewer, request: Request, hub: TheHub) -> Response:
-    return page(request, "export", **_exports(hub.store), findings=verify(hub.store))
-
-
-def _paged(found: list[Json], before: int | None) -> Json:
-    older = found[_PAGE - 1]["seq"] if len(found) > _PAGE else None
-    return {"entries": found[:_PAGE], "before": before, "older": older}
-
-
-def _exports(store: Store) -> Json:
-    return {"tasks": list(store.state.tasks), "head": store.ledger.head}
+    tasks, findings = hub.browsing.tasks_ever(), hub.audit.verify()
+    return page(request, "export", tasks=tasks, head=hub.audit.head(), findings=findings)

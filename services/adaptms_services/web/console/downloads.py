@@ -4,13 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-import orjson
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from adaptms.domain.errors import InputError
-from adaptms.domain.types import Json
-from adaptms.store import queries
 from adaptms_services.web.access import TheHub, Viewer
 from adaptms_services.web.api.results import Samples
 
@@ -29,15 +26,14 @@ _FILES = {
 def report(_: Viewer, hub: TheHub, sample: str = "", subject: str = "", task: str = "") -> Response:
     """A self-contained, printable page for a sample or a subject: all tasks, or one."""
     from adaptms_services.web.console.rendering import printable
-    from adaptms_services.web.console.sample_view import sample_view
-    from adaptms_services.web.console.subject_view import subject_view
+    from adaptms_services.web.console.sample_view import sample_view, subject_view
 
     if bool(sample) == bool(subject):
         raise InputError("name either a sample or a subject to report on")
     if sample:
-        html = printable("sample", **sample_view(hub, sample, task, report=True))
+        html = printable("sample", view=sample_view(hub, sample, task, report=True))
     else:
-        html = printable("subject", **subject_view(hub, subject, task))
+        html = printable("subject", view=subject_view(hub, subject, task))
     return _attachment(html.encode(), f"report-{sample or subject}", "html")
 
 
@@ -54,20 +50,16 @@ def export(
     """The latest results, or `all`, as a table or as a FHIR R4 bundle."""
     from adaptms.reports import fhir, tables
 
-    store, state = hub.store, hub.store.state
     if superseded and format == "fhir":
         raise InputError("FHIR holds each sample's latest results: export earlier ones as a table")
-    seqs = queries.result_seqs(
-        store, samples, task or None, superseded=superseded, as_of=as_of or None
-    )
-    results: Iterator[Json] = map(orjson.loads, queries.result_bytes(store, seqs))
+    seqs = hub.results.choose(samples, task or None, superseded=superseded, as_of=as_of or None)
+    results = (found.parsed() for found in hub.results.read(seqs))
     if format == "fhir":
-        return _attachment(fhir.to_fhir(results, state.metadata), "results", format)
+        return _attachment(fhir.to_fhir(results, hub.browsing.metadata()), "results", format)
     if format == "xlsx" and len(seqs) > tables.MAX_XLSX_RESULTS:
         raise InputError(f"{len(seqs):,} results do not fit in a worksheet: export them as CSV")
-    with store.lock:
-        records = [state.tasks[task]] if task else state.tasks.values()
-        classes = [name for r in records for m in r.models.values() for name in m.task.classes]
+    records = (r for r in hub.browsing.tasks_ever().values() if task in ("", r.name))
+    classes = [name for r in records for m in r.models.values() for name in m.task.classes]
     write = tables.to_csv if format == "csv" else tables.to_xlsx
     return _attachment(write(results, list(dict.fromkeys(classes))), "results", format)
 

@@ -23,8 +23,7 @@ def front(request: Request, hub: TheHub) -> Response:
     """Live; in an empty home, Getting started."""
     if (who := access.identify(request)) is None:
         return page(request, "sign_in", problem=None, next="/")
-    state = hub.store.state
-    empty = not state.measured and not state.tasks
+    empty = not hub.samples.count() and not hub.browsing.tasks_ever()
     return (start if empty and who.may("submitter") else live)(who.name, request, hub)
 
 

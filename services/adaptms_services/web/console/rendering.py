@@ -1,6 +1,7 @@
 """From a template to a page of the console, or to a report that stands by itself."""
 
 import re
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
+from adaptms.domain.question import same_question
 from adaptms.reports import pages
-from adaptms.store.ledger import now
 from adaptms_services.web.access import identify
 from adaptms_services.web.console.wording import FILTERS
 
@@ -42,7 +43,7 @@ def page(request: Request, template: str, /, status: int = 200, **context: Any) 
 
 def printable(template: str, /, **context: Any) -> str:
     """The same page in one file, without links or controls."""
-    context |= {"who": None, "may": _nothing, "printed_at": now()}
+    context |= {"who": None, "may": _nothing, "printed_at": datetime.now(UTC).isoformat()}
     return pages.render(f"console/{template}.html", **context)
 
 
@@ -91,6 +92,7 @@ pages.add_templates(_HERE / "templates")
 pages.environment.filters |= FILTERS
 pages.environment.globals |= {
     "url": url,
+    "same_question": same_question,
     "console_style": _style,
     "css_text": _css_text,
     "map_style_ids": _map_style_ids,

@@ -1,9 +1,7 @@
 """Getting started: read files, store them, define a task, and see a first result."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Form, Request, Response
 from pydantic import ValidationError
@@ -12,13 +10,10 @@ from starlette.concurrency import run_in_threadpool
 from adaptms.domain.errors import InputError, explain
 from adaptms.domain.names import category
 from adaptms.domain.task import Policy, Task
-from adaptms.domain.types import Json, Metadata
 from adaptms_services.hub import Hub
-from adaptms_services.scheduler.tasks import define_task, describe_task
 from adaptms_services.web.access import Admin, Submitter, TheHub, Viewer
-from adaptms_services.web.console import reading
+from adaptms_services.web.console.reading import Review, review
 from adaptms_services.web.console.rendering import go_to, page
-from adaptms_services.web.console.samples import sample_rows
 from adaptms_services.web.uploads import hold_back, receive_files
 
 router = APIRouter(prefix="/start")
@@ -31,9 +26,17 @@ _LABEL = re.compile(r"diagnos|disease|class|group|condition|label|outcome|stat(e
 _CONTROL = re.compile(r"control|ctrl|healthy|normal|baseline|negative|^(non?|none|hc|0)\b")
 
 
+class TaskForm(NamedTuple):
+    name: str
+    control: str
+    classes: list[str]
+    match: list[str]
+    problem: str | None = None
+
+
 @router.get("")
 def start(_: Submitter, request: Request, hub: TheHub) -> Response:
-    return page(request, "start", **_standing(hub), **reading.blank())
+    return _upload_page(request, hub, Review())
 
 
 @router.post("")
@@ -44,13 +47,13 @@ async def upload(actor: Submitter, request: Request, hub: TheHub) -> Response:
     """
     hold_back(request)
     async with receive_files(request) as form:
-        found = await run_in_threadpool(reading.review, hub.store, form, actor)
-    return await run_in_threadpool(_uploaded, request, hub, found)
+        found = await run_in_threadpool(review, hub, form, actor)
+    return await run_in_threadpool(_upload_page, request, hub, found)
 
 
 @router.get("/task")
 def task_form(_: Admin, request: Request, hub: TheHub, label: str = "") -> Response:
-    return page(request, "define", **_choices(hub, label))
+    return _task_page(request, hub, label, None)
 
 
 @router.post("/task")
@@ -69,62 +72,41 @@ def define(
     try:
         if not (control and cases):
             raise InputError("choose a control, and at least one other class to tell it from")
-        if name in (record.task.name for record in hub.store.state.live_tasks()):
+        if name in (record.name for record in hub.tasks.records()):
             raise InputError(f'there is a task "{name}" already: give this one another name')
         fields = {"name": name, "label": label, "classes": [control, *cases], "match": match or []}
-        task = Task.model_validate(fields)
-        define_task(hub.store, task, Policy.model_validate({}), actor)
+        hub.tasks.define(Task.model_validate(fields), Policy.model_validate({}), actor)
     except (InputError, ValidationError) as error:
         problem = explain(error) if isinstance(error, ValidationError) else str(error)
-        if problem.startswith("name:"):
+        if isinstance(error, ValidationError) and error.errors()[0]["loc"] == ("name",):
             problem = f'"{name}" cannot name a task: use letters, digits, dots and hyphens'
-        given = {"name": name, "control": control, "classes": classes or [], "match": match or []}
-        return page(request, "define", 400, **_choices(hub, label) | given, problem=problem)
-    hub.refresher.refresh(name, actor)
-    hub.wait(_first_to_show(hub, task), _WAIT_SECONDS)
+        sent = TaskForm(name, control, classes or [], match or [], problem)
+        return _task_page(request, hub, label, sent)
+    hub.models.refresh(name, actor)
+    hub.wait(hub.browsing.newest(_SHOWN, label), _WAIT_SECONDS)
     return go_to("/start/result", task=name)
 
 
 @router.get("/result")
 def first_result(_: Viewer, request: Request, hub: TheHub, task: str) -> Response:
-    state = hub.store.state
-    record = state.task(task)
-    with hub.store.lock:
-        rows = sample_rows(state, _first_to_show(hub, record.task))
-    about = None if record.model else describe_task(hub.store, record)
+    record = hub.tasks.record(task)
+    rows = hub.browsing.rows(hub.browsing.newest(_SHOWN, record.task.label))
+    about = None if record.model else hub.tasks.standing(task)
     return page(request, "first_result", record=record, about=about, rows=rows)
 
 
-def _standing(hub: Hub) -> Json:
-    state = hub.store.state
-    tasks = [record.task.name for record in state.live_tasks()]
-    return {"samples": len(state.measured), "tasks": tasks}
+def _upload_page(request: Request, hub: Hub, found: Review) -> Response:
+    if shown := found.stored.samples[:_SHOWN] if found.stored else []:
+        hub.wait(shown, _WAIT_SECONDS)
+    return page(
+        request, "start", 400 if found.problem else 200, review=found, samples=hub.samples.count(),
+        rows=hub.browsing.rows(shown), tasks=[record.name for record in hub.tasks.records()],
+    )  # fmt: skip
 
 
-def _uploaded(request: Request, hub: Hub, found: Json) -> Response:
-    state = hub.store.state
-    shown = found["stored"]["samples"][:_SHOWN] if found["stored"] else []
-    hub.wait(shown, _WAIT_SECONDS)
-    with hub.store.lock:
-        rows = sample_rows(state, filter(state.metadata.__contains__, shown))
-    status = 400 if found["problem"] else 200
-    return page(request, "start", status, **_standing(hub), **found, rows=rows)
-
-
-def _first_to_show(hub: Hub, task: Task) -> list[str]:
-    """The newest samples, with those that have no label first: they are what a task is for."""
-    state = hub.store.state
-    with hub.store.lock:
-        ordered = sorted(state.measured, key=lambda s: task.label not in state.metadata[s])
-    return ordered[::-1][:_SHOWN]
-
-
-def _choices(hub: Hub, label: str) -> Json:
-    """The columns that could be a label, and a suggestion for each field of the form."""
-    state = hub.store.state
-    with hub.store.lock:
-        described = [state.metadata[s] for s in state.measured if s not in state.withdrawn]
-    columns = _values(described)
+def _task_page(request: Request, hub: Hub, label: str, sent: TaskForm | None) -> Response:
+    """The columns that could be a label, and the form as it was sent or with suggestions."""
+    columns = hub.browsing.columns(_MOST_VALUES)
     labels = {
         column: values
         for column, values in sorted(columns.items(), key=lambda item: not _LABEL.search(item[0]))
@@ -132,26 +114,15 @@ def _choices(hub: Hub, label: str) -> Json:
     }
     if label not in labels:
         label = next(iter(labels), "")
-    values = list(labels.get(label, ()))
-    control = min(values, key=lambda value: not _CONTROL.search(category(value)), default="")
-    enough = Task.model_fields["min_per_class"].default
-    return _standing(hub) | {
-        "labels": labels,
-        "label": label,
-        "covariates": [c for c in columns if c not in {label, *_NOT_LABELS}],
-        "name": re.sub(r"\W+", "-", label).strip("-")[:64],
-        "control": control,
-        "classes": [value for value in values if labels[label][value] >= enough],
-        "match": [],
-        "enough": enough,
-    }
-
-
-def _values(described: Iterable[Metadata]) -> dict[str, dict[str, int]]:
-    """Column -> value -> samples, the commonest first. Spellings of one value count together."""
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    spelt: dict[tuple[str, str], str] = {}
-    for (column, value), n in Counter(item for row in described for item in row.items()).items():
-        if len(counts[column]) <= _MOST_VALUES:
-            counts[column][spelt.setdefault((column, category(value)), value)] += n
-    return {column: dict(values.most_common()) for column, values in counts.items()}
+    values, enough = labels.get(label, {}), Task.model_fields["min_per_class"].default
+    form = sent or TaskForm(
+        name=re.sub(r"\W+", "-", label).strip("-")[:64],
+        control=min(values, key=lambda value: not _CONTROL.search(category(value)), default=""),
+        classes=[value for value, n in values.items() if n >= enough],
+        match=[],
+    )
+    return page(
+        request, "define", 400 if sent else 200, form=form, labels=labels, label=label,
+        covariates=[c for c in columns if c not in {label, *_NOT_LABELS}], enough=enough,
+        samples=hub.samples.count(), tasks=hub.tasks.records(),
+    )  # fmt: skip

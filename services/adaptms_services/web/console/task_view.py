@@ -1,107 +1,102 @@
 """What the Task page shows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+
+from fastapi import Request, Response
 
 from adaptms.domain.errors import NotFoundError
-from adaptms.domain.types import Json
-from adaptms.method.metrics import Calibration, calibration_points, roc_points
-from adaptms.monitoring.versions import compare
+from adaptms.domain.events import Activation
+from adaptms.domain.monitoring import LiveAccuracy
+from adaptms.domain.question import same_question
+from adaptms.domain.records import ModelRecord
+from adaptms.method.metrics import calibration_points, roc_points
 from adaptms.reports import charts
-from adaptms.store import queries
-from adaptms.store.entries import ACTIVATIONS
-from adaptms.store.records import ModelRecord
-from adaptms.store.references import calibrations_of
+from adaptms.reports.charts import Figure
+from adaptms_services.answers.tasks import Refreshed
 from adaptms_services.hub import Hub
-from adaptms_services.scheduler.alerts import monitor
-from adaptms_services.scheduler.tasks import describe_task
+from adaptms_services.web.console.rendering import page
 
 _LISTED = 20  # versions and decisions; the ledger has them all
 _HELD_OUT = "Cross-validated"
 _JUDGED = 10  # labelled live results, below which a curve or a headline would be noise
 
+_Curves = dict[str, Mapping[str, object]]  # by kind, then class
 
-def task_view(hub: Hub, name: str) -> Json:
+
+def task_page(request: Request, hub: Hub, name: str, refreshed: Refreshed | None) -> Response:
     """A task's standing, accuracy, feature list, drift and history."""
-    store = hub.store
-    record = store.state.task(name)
-    with store.lock:
-        model, candidate, built = record.model, record.candidate, list(record.models.values())
-        used = [d.model_id for d in record.decisions if d.kind in ACTIVATIONS and d.model_id]
-        versions = [queries.describe_model(store, record, m) for m in built[-_LISTED:]]
-    earlier = [record.models[i] for i in dict.fromkeys(used[::-1])]
-    earlier = [other for other in earlier if model and other.version < model.version]
+    record, watched = hub.tasks.record(name), hub.tasks.monitor(name)
+    model, candidate, listed = record.model, record.candidate, [*record.models.values()][-_LISTED:]
+    asked, in_use = (model.task, model.version) if model else (record.task, 0)
+    ids = (d.model_id for d in reversed(record.decisions) if isinstance(d, Activation))
+    used = {i: record.models[i] for i in ids if i}
+    # Figures of models that answer another question do not compare.
+    alike = [other for other in used.values() if same_question(other.task, asked)]
+    before = next((str(other.version) for other in alike if other.version < in_use), None)
     # A candidate that was never put to use waits for a person.
-    waiting = candidate and candidate.model_id not in used and candidate
-    watched = monitor(store, record)
-    return watched | {
-        "record": record,
+    waiting = candidate if candidate and candidate.model_id not in used else None
+    return page(
+        request,
+        "task",
+        record=record,
+        asked=asked,
+        watched=watched,
+        refreshed=refreshed,
         # Counting the reference takes long in a large store, and a model has its own count.
-        "about": None if model else describe_task(store, record),
-        "calibrated": [c.site for c in calibrations_of(store.state, record).values()],
-        "model": model,
-        "waiting": waiting and queries.describe_model(store, record, waiting),
-        "earlier": earlier[:_LISTED],
-        "later": [m for m in built[-_LISTED:][::-1] if _is_later(m, model) and m is not waiting],
-        "change": model and earlier and compare(earlier[0].summary, model.summary),
-        "versions": versions[::-1],
-        "judged": watched["live"]["overall"]["n"] >= _JUDGED,
-        "decisions": record.decisions[-_LISTED:][::-1],
-        "suspects": queries.suspects(store, record),
-        "curves": _curves(hub, model, watched["live"]) if model else [],
-        "learning": _learning([m for m in built if m.model_id in used], watched["live"]),
-    }
+        about=None if model and asked == record.task else hub.tasks.standing(name),
+        waiting=waiting and hub.models.version(name, waiting.model_id),
+        earlier=[other for other in used.values() if other.version < in_use][:_LISTED],
+        later=[m for m in listed[::-1] if model and m.version > in_use and m is not waiting],
+        change=before and hub.models.compare(name, before, str(in_use)),
+        versions=[hub.models.version(name, other.model_id) for other in reversed(listed)],
+        judged=watched.live.overall.n >= _JUDGED,
+        decisions=record.decisions[-_LISTED:][::-1],
+        suspects=hub.models.suspects(name),
+        figures=_curves(hub, model, watched.live) + _learning(alike, watched.live) if model else [],
+    )
 
 
-def _is_later(other: ModelRecord, model: ModelRecord | None) -> bool:
-    return model is not None and other.version > model.version
-
-
-def _curves(hub: Hub, model: ModelRecord, live: Json) -> list[Json]:
+def _curves(hub: Hub, model: ModelRecord, live: LiveAccuracy) -> list[Figure]:
     """ROC and calibration: of the reference, cross-validated, and of live results."""
     try:
-        loaded = hub.scorer.model(model.model_id)
+        held_out = hub.browsing.held_out(model.model_id)
     except NotFoundError:  # erased, and about to be rebuilt
         return []
-    labels, held_out, classes = loaded.table.labels, loaded.held_out(), model.task.classes
-    positive = list(enumerate(classes))[len(classes) == 2 :]
-    rocs: Json = {_HELD_OUT: {name: roc_points(labels, held_out, i) for i, name in positive}}
-    fits: Json = {_HELD_OUT: {n: calibration_points(labels, held_out, i) for i, n in positive}}
-    if live["overall"]["n"] >= _JUDGED:
-        rocs["Live"] = {name: tuple(points.values()) for name, points in live["roc"].items()}
-        fits["Live"] = {name: Calibration(**points) for name, points in live["calibration"].items()}
-    return [
-        *_drawn(charts.roc, "ROC curve", rocs),
-        *_drawn(charts.calibration, "Calibration", fits),
-    ]
+    positive = list(enumerate(model.task.classes))[len(model.task.classes) == 2 :]
+    rocs: _Curves = {_HELD_OUT: {name: roc_points(*held_out, i) for i, name in positive}}
+    fits: _Curves = {_HELD_OUT: {name: calibration_points(*held_out, i) for i, name in positive}}
+    if live.overall.n >= _JUDGED:
+        rocs["Live"] = {name: (c.false_positive, c.true_positive) for name, c in live.roc.items()}
+        fits["Live"] = {n: (c.predicted, c.observed, c.counts) for n, c in live.calibration.items()}
+    return _drawn(charts.roc, "ROC curve", rocs) + _drawn(charts.calibration, "Calibration", fits)
 
 
-def _drawn(draw: Callable[..., Json], title: str, curves: Json) -> list[Json]:
-    """`curves` is by kind, then class. With several classes, one chart would be a tangle."""
+def _drawn(draw: Callable[..., Figure], title: str, curves: _Curves) -> list[Figure]:
+    """With several classes, one chart would be a tangle."""
     if all(len(by_class) == 1 for by_class in curves.values()):
         both = {kind: curve for kind, by_class in curves.items() for curve in by_class.values()}
         return [draw(both, title=title if len(both) > 1 else f"{title}, {_HELD_OUT.lower()}")]
     return [draw(by_class, title=f"{title}, {kind.lower()}") for kind, by_class in curves.items()]
 
 
-def _learning(used: list[ModelRecord], live: Json) -> list[Json]:
+def _learning(used: list[ModelRecord], live: LiveAccuracy) -> list[Figure]:
     """Accuracy as the reference grew, and as labelled results came in."""
     figures = []
     if len(used) > 1:
-        ordered = sorted(used, key=lambda model: model.summary["samples"])
-        sizes = [model.summary["samples"] for model in ordered]
-        areas = [model.summary["metrics"]["auc"] for model in ordered]
-        names = [f"version {model.version}" for model in ordered]
+        rows = sorted((m.summary.samples, m.version, m.summary.metrics.auc) for m in used)
+        sizes, versions, areas = zip(*rows, strict=True)
+        names = [f"version {version}" for version in versions]
         series = charts.Series("Cross-validated AUC", sizes, areas, text=names)
         figures.append(_auc(series, "Learning curve", "Samples in the reference"))
-    if len(points := [p for p in live["curve"] if p["auc"] is not None]) > 1:
-        columns = ([p[key] for p in points] for key in ("labelled", "auc", "auc_low", "auc_high"))
-        title = f"Live AUC over the latest {points[0]['n']:,} results, with its 95% interval"
+    if len(points := [p for p in live.curve if p.auc is not None]) > 1:
+        columns = zip(*((p.labelled, p.auc, p.auc_low, p.auc_high) for p in points), strict=True)
+        title = f"Live AUC over the latest {points[0].n:,} results, with its 95% interval"
         series = charts.Series("Live AUC", *columns)
         figures.append(_auc(series, title, "Live results that have their label"))
     return figures
 
 
-def _auc(series: charts.Series, title: str, x_title: str) -> Json:
+def _auc(series: charts.Series, title: str, x_title: str) -> Figure:
     lowest = min([0.45, *(area for area in series.y if area is not None)]) - 0.05
     return charts.lines(
         [series], title=title, x_title=x_title, y_title="AUC", y_range=(lowest, 1.02), guide=0.5

@@ -5,10 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from adaptms.domain.errors import InputError
-from adaptms_services.scheduler import overrides
+from adaptms.domain.records import TaskRecord
+from adaptms_services.hub import Hub
 from adaptms_services.web.access import Admin, TheHub, Viewer
 from adaptms_services.web.console.rendering import go_to, page
-from adaptms_services.web.console.task_view import task_view
+from adaptms_services.web.console.task_view import task_page
 
 router = APIRouter(prefix="/tasks")
 
@@ -16,38 +17,42 @@ Reason = Annotated[str, Form(max_length=2000)]
 Version = Annotated[str, Form()]
 
 
+def scored_tasks(hub: Hub) -> list[tuple[TaskRecord, int]]:
+    """Each task, and how many samples have a result for it."""
+    return [(record, len(hub.results.latest(record.name))) for record in hub.tasks.records()]
+
+
 @router.get("")
 def tasks(_: Viewer, request: Request, hub: TheHub) -> Response:
-    return page(request, "tasks", records=hub.store.state.live_tasks())
+    return page(request, "tasks", tasks=scored_tasks(hub))
 
 
 @router.get("/{name}")
 def task(_: Viewer, request: Request, hub: TheHub, name: str) -> Response:
-    return page(request, "task", **task_view(hub, name))
+    return task_page(request, hub, name, None)
 
 
 @router.post("/{name}/refresh")
 def refresh(actor: Admin, request: Request, hub: TheHub, name: str) -> Response:
-    refreshed = hub.refresher.refresh(name, actor)
-    return page(request, "task", **task_view(hub, name), refreshed=refreshed)
+    return task_page(request, hub, name, hub.models.refresh(name, actor))
 
 
 @router.post("/{name}/promote")
 def promote(actor: Admin, hub: TheHub, name: str, version: Version, reason: Reason) -> Response:
     """The form names the version, so that a candidate built meanwhile is not approved unseen."""
-    overrides.promote(hub.refresher, name, version, _stated(reason), actor)
+    hub.models.promote(name, version, _stated(reason), actor)
     return go_to(f"/tasks/{name}")
 
 
 @router.post("/{name}/rollback")
 def rollback(actor: Admin, hub: TheHub, name: str, version: Version, reason: Reason) -> Response:
-    overrides.rollback(hub.refresher, name, version, _stated(reason), actor)
+    hub.models.rollback(name, version, _stated(reason), actor)
     return go_to(f"/tasks/{name}")
 
 
 @router.post("/{name}/lift-hold")
 def lift_hold(actor: Admin, hub: TheHub, name: str, reason: Reason) -> Response:
-    overrides.lift_hold(hub.refresher, name, _stated(reason), actor)
+    hub.models.lift_hold(name, _stated(reason), actor)
     return go_to(f"/tasks/{name}")
 
 

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from adaptms.domain.types import Json
+from adaptms.domain import events
+from adaptms.domain.types import Value
 from adaptms.reports.pages import decimal
 
 _WHY = {
@@ -59,25 +60,33 @@ def collected(text: str | None) -> str:
     return re.sub(r"(?<=\d)T(\d\d:\d\d)(:00)?", r" \1", plain(text)).replace("+00:00", "")
 
 
-def gist(entry: Json) -> str:
-    """A ledger entry in a line."""
-    body = entry["body"]
-    match entry["kind"]:
-        case _ if entry["erased"]:
-            return "Erased"
-        case "result" | "call_changed":
-            return f"Called {body['call']}" if body["status"] == "called" else words(body["status"])
-        case "measurement":
-            return f"{counted(body['depth'], 'protein')} from {body['source'].get('name')}"
-        case "proteins":
-            return counted(len(body["names"]), "new protein id")
-        case "model":
-            return f"Learnt from {counted(body['summary']['samples'], 'sample')}"
-        case "task":
-            return f"{body['task']['label']}: {plain(body['task']['classes'])}"
-        case "acknowledged":
-            return f"Entry {body['change_seq']}. {body['note']}"
-    return plain(body.get("reason") or body.get("message") or body.get("metadata") or body)
+def gist(event: events.Event) -> str:
+    """An event in a line. A result has the macro `verdict` instead."""
+    match event:
+        case events.Measured():
+            return f"{counted(event.depth, 'protein')} from {event.source.name}"
+        case events.ProteinsNumbered():
+            return counted(len(event.names), "new protein id")
+        case events.ModelBuilt():
+            return f"Learnt from {counted(event.summary.samples, 'sample')}"
+        case events.TaskDefined():
+            return f"{event.task.label}: {plain(event.task.classes)}"
+        case events.ChangeAcknowledged():
+            return f"Entry {event.change_seq}. {event.note}"
+        case events.Described():
+            return plain(event.metadata)
+        case events.AlertRaised():
+            return event.message
+        case events.Decision() | events.Refused() | events.TaskRemoved() | events.Withdrawn():
+            return plain(event.reason)
+    return plain(event.model_dump(exclude=set(events.Event.model_fields)))
+
+
+def decider(made: events.Decision) -> str:
+    """Starting a refresh is no sign-off, though format 1 has that person as the actor."""
+    if isinstance(made, events.Promoted | events.Proposed | events.Blocked) and not made.asked_for:
+        return f"The gate, in a refresh started by {made.requested_by or made.actor}"
+    return made.actor
 
 
 def plain(value: Any) -> str:
@@ -89,6 +98,8 @@ def plain(value: Any) -> str:
             return "yes" if value else "no"
         case float():
             return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        case Value():
+            return plain(dict(value))
         case dict():
             return "; ".join(f"{key}: {plain(item)}" for key, item in value.items()) or plain(None)
         case list() | tuple():
@@ -102,6 +113,6 @@ def counted(number: int, noun: str = "") -> str:
 
 
 FILTERS = {
-    f.__name__: f
-    for f in (why, words, sentence, flagless, chance, when, collected, gist, plain, counted)
-}
+    f.__name__: f for f in
+    (why, words, sentence, flagless, chance, when, collected, gist, decider, plain, counted)
+}  # fmt: skip

@@ -1,0 +1,74 @@
+"""Look through the store: lists of samples, the values of their columns, a model's own scores."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from adaptms.domain.names import category
+from adaptms.domain.records import TaskRecord
+from adaptms.domain.types import Floats, Ints, Metadata
+from adaptms.store.store import Store
+from adaptms_services.answers.browsing import Found, SampleRow
+from adaptms_services.scoring.worker import Scorer
+
+
+class Browsing:
+    def __init__(self, store: Store, scorer: Scorer) -> None:
+        self._store, self._scorer = store, scorer
+
+    def rows(self, sample_ids: Iterable[str]) -> list[SampleRow]:
+        """What a list says of each sample, measured or not."""
+        samples, latest, tasks = self._store.samples, self._store.results.latest, self._store.tasks
+        return [
+            SampleRow(
+                sample_id=name,
+                metadata=samples.metadata(name),
+                measurement=sample.measurement if (sample := samples.get(name)) else None,
+                withdrawn=sample.withdrawn if sample else name in samples.withdrawn,
+                results={t.name: result for t in tasks if (result := latest(t.name, name))},
+            )
+            for name in sample_ids
+        ]
+
+    def search(self, text: str, task: str, status: str, page: slice) -> Found:
+        """Newest first. Each word of `text` must be in the id or in a value of the metadata."""
+        store, measured, about = self._store, self._store.samples.ids(), self.metadata()
+        found = list(dict.fromkeys([*reversed(measured), *about]))
+        if task or status:
+            records = [store.tasks.find(task)] if task else store.tasks
+            latest = (r for record in records for r in store.results.all_latest(record.name))
+            having = {result.sample_id for result in latest if status in ("", result.status)}
+            found = [s for s in found if s in having]
+        if words := set(text.casefold().split()):
+            texts = ((s, "\n".join([s, *about.get(s, {}).values()]).casefold()) for s in found)
+            found = [s for s, said in texts if all(word in said for word in words)]
+        return Found(rows=self.rows(found[page]), matching=len(found), stored=len(about))
+
+    def newest(self, count: int, label: str = "") -> list[str]:
+        """Measured samples. Those without `label` come first: they are what a task is for."""
+        ordered = sorted(self._store.samples, key=lambda sample: label not in sample.metadata)
+        return [sample.sample_id for sample in ordered[: -count - 1 : -1]]
+
+    def metadata(self) -> Mapping[str, Metadata]:
+        """What is known of every sample."""
+        return self._store.samples.all_metadata()
+
+    def columns(self, most: int) -> dict[str, dict[str, int]]:
+        """Column -> value -> samples, the commonest first; counting stops past `most` values."""
+        cells = (
+            cell for s in self._store.samples if not s.withdrawn for cell in s.metadata.items()
+        )
+        counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        spelt: dict[tuple[str, str], str] = {}  # spellings of one value count together
+        for (column, value), n in Counter(cells).items():
+            if len(counts[column]) <= most:
+                counts[column][spelt.setdefault((column, category(value)), value)] += n
+        return {column: dict(values.most_common()) for column, values in counts.items()}
+
+    def tasks_ever(self) -> Mapping[str, TaskRecord]:
+        """Every task by name, the removed ones too: their results stay."""
+        return self._store.tasks.ever()
+
+    def held_out(self, model_id: str) -> tuple[Ints, Floats]:
+        """A reference's labels (rows), and its cross-validated probabilities (rows, classes)."""
+        model = self._scorer.model(model_id)
+        return model.table.labels, model.held_out()
