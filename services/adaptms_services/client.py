@@ -7,11 +7,11 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import httpx
-import orjson
 
 from adaptms.domain.errors import (
     AdaptmsError,
@@ -20,17 +20,25 @@ from adaptms.domain.errors import (
     NotReadyError,
     StoreBusyError,
     StoreError,
+    explain,
 )
 from adaptms_services.address import last_announced, proof
 
 if TYPE_CHECKING:
-    from adaptms.domain.types import Json
+    from pydantic import TypeAdapter
+
     from adaptms.formats.options import ReadOptions
+    from adaptms_services.answers.results import ScoredFiles
+    from adaptms_services.answers.samples import Added
+    from adaptms_services.answers.service import Code
     from adaptms_services.hub import Hub
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+_Values = Mapping[str, Any]
+_Named = tuple[Path, str]  # a file, and the name that the hub knows it by
+_PLAIN: Any = Any  # as the type of an answer: its JSON as it is
 
 _BUSY_SECONDS = 600  # how long another command's hold on the store is waited for
 _PATIENCE_SECONDS = 120  # with a hub that says it is flooded
@@ -46,17 +54,23 @@ class AccessError(AdaptmsError):
     """The token is missing, revoked, or of too low a role."""
 
 
-_ERRORS: dict[int, type[AdaptmsError]] = {
-    **dict.fromkeys((400, 413, 415, 422), InputError),
-    **dict.fromkeys((401, 403), AccessError),
-    **dict.fromkeys((429, 502, 503, 504), HubUnreachableError),
-    404: NotFoundError,
-    409: NotReadyError,
+_ERRORS: dict[Code, type[AdaptmsError]] = {
+    "bad_input": InputError,
+    "too_large": InputError,
+    "unauthenticated": AccessError,
+    "forbidden": AccessError,
+    "busy": HubUnreachableError,
+    "unavailable": HubUnreachableError,
+    "not_found": NotFoundError,
+    "not_ready": NotReadyError,
 }
 
 
 class Client:
-    """The API of the hub at `url`. Keyword arguments make the query. What is None is not sent."""
+    """The API of the hub at `url`. An answer is parsed into the type given after its path.
+
+    Keyword arguments make the query. What is None is not sent.
+    """
 
     def __init__(
         self, url: str, token: str | None, transport: httpx.BaseTransport | None = None
@@ -86,23 +100,37 @@ class Client:
         """Drop the connections."""
         self._http.close()
 
-    def get(self, path: str, /, **query: Any) -> Any:
-        """Read JSON."""
-        return self.call("GET", path, query=query)
+    def get(self, path: str, answer: type[T] = _PLAIN, /, **query: Any) -> T:
+        """Read something."""
+        return self.call("GET", path, answer, query=query)
 
-    def post(self, path: str, body: Json | None = None, /, **query: Any) -> Any:
-        """Send JSON, and read the answer."""
+    def post(
+        self, path: str, body: _Values | None = None, answer: type[T] = _PLAIN, /, **query: Any
+    ) -> T:
+        """Send JSON."""
         body = body and {name: value for name, value in body.items() if value is not None}
-        return self.call("POST", path, query=query, json=body)
+        return self.call("POST", path, answer, query=query, json=body)
 
-    def delete(self, path: str, /, **query: Any) -> Any:
-        """Remove something, and read the answer."""
-        return self.call("DELETE", path, query=query)
+    def delete(self, path: str, answer: type[T] = _PLAIN, /, **query: Any) -> T:
+        """Remove something."""
+        return self.call("DELETE", path, answer, query=query)
 
-    def call(self, method: str, path: str, **request: Any) -> Any:
+    def call(self, method: str, path: str, answer: type[T] = _PLAIN, **request: Any) -> T:
         """Any request that is answered in JSON."""
         with self.stream(method, path, **request) as response:
-            return orjson.loads(response.read())
+            return self.parse(response.read(), answer)
+
+    def parse(self, json: bytes, answer: type[T]) -> T:
+        """An answer, or one of its lines."""
+        from pydantic import ValidationError
+
+        try:
+            found: T = _adapter(answer).validate_json(json)  # type: ignore[arg-type]
+        except ValidationError as error:
+            raise HubUnreachableError(
+                f"{self.url} is not a hub of this version of adaptms ({explain(error)})"
+            ) from None
+        return found
 
     def lines(self, path: str, /, **query: Any) -> Iterator[bytes]:
         """Read JSON Lines as they come, unparsed."""
@@ -112,14 +140,16 @@ class Client:
                 *whole, rest = (rest + chunk).split(b"\n")
                 yield from whole
 
-    def pages(self, path: str, /, limit: int, **query: Any) -> Iterator[Json]:
+    def pages(self, path: str, item: type[T], /, limit: int, **query: Any) -> Iterator[T]:
         """Up to `limit` items of a paged list."""
-        cursor = None
+        from adaptms_services.answers.paging import Page
+
+        cursor, paged = None, Page[item]  # type: ignore[valid-type]
         while limit > 0:
-            page = self.get(path, cursor=cursor, limit=min(limit, 1000), **query)
-            yield from page["items"]
-            cursor = page["next"]
-            limit = limit - len(page["items"]) if cursor else 0
+            page = self.get(path, paged, cursor=cursor, limit=min(limit, 1000), **query)
+            yield from page.items
+            cursor = page.next
+            limit = limit - len(page.items) if cursor else 0
 
     def download(self, path: str, target: Path, /, **query: Any) -> None:
         """Write an answer to a file that only its owner can read, whole or not at all."""
@@ -137,28 +167,35 @@ class Client:
 
     def deliver(
         self,
-        files: Sequence[tuple[Path, str]],
-        sheet: tuple[Path, str] | Path | None = None,
-        options: ReadOptions | Mapping[str, Any] | None = None,
-        *,
-        score: bool = False,
-    ) -> Json:
-        """Send files, each with its name, and a sheet. The answer is that of `ingest_files`.
+        files: Sequence[_Named],
+        sheet: _Named | None = None,
+        options: ReadOptions | _Values | None = None,
+    ) -> Added:
+        """Have files and a sheet stored."""
+        from adaptms_services.answers.samples import Added
 
-        With `score`, it waits, and also has `results`, `skipped` and `pending`.
-        """
-        parts = [("files", *file) for file in files]
-        if sheet:
-            parts.append(("sheet", *((sheet, sheet.name) if isinstance(sheet, Path) else sheet)))
-        form, path = _Multipart(parts), "/api/score" if score else "/api/files"
-        answer: Json = self.call(
-            "POST", path, query=dict(options or {}), content=form, headers=form.headers
-        )
-        return answer
+        return self._upload("/api/files", Added, _Multipart(files, sheet), options)
+
+    def score(
+        self,
+        files: Sequence[_Named],
+        sheet: _Named | None = None,
+        options: ReadOptions | _Values | None = None,
+    ) -> ScoredFiles:
+        """The same, and wait for their results."""
+        from adaptms_services.answers.results import ScoredFiles
+
+        return self._upload("/api/score", ScoredFiles, _Multipart(files, sheet), options)
+
+    def _upload(
+        self, path: str, answer: type[T], form: _Multipart, options: ReadOptions | _Values | None
+    ) -> T:
+        query = dict(options or {})
+        return self.call("POST", path, answer, query=query, content=form, headers=form.headers)
 
     @contextmanager
     def stream(
-        self, method: str, path: str, query: Mapping[str, Any] | None = None, **request: Any
+        self, method: str, path: str, query: _Values | None = None, **request: Any
     ) -> Iterator[httpx.Response]:
         """A successful response, not yet read. A failure is raised as the error that it was."""
         params = {name: value for name, value in (query or {}).items() if value is not None}
@@ -177,13 +214,15 @@ class Client:
             raise HubUnreachableError(f"no answer from the hub at {self.url}: {error}") from None
 
     def _failure(self, response: httpx.Response) -> AdaptmsError:
+        from adaptms_services.answers.service import Failure
+
         try:
-            problem = orjson.loads(response.read())["error"]
-        except (ValueError, LookupError, TypeError):
+            failure = Failure.model_validate_json(response.read())
+        except ValueError:
             return HubUnreachableError(
-                f"{self.url} answered {response.status_code}, and not as a hub"
+                f"{self.url} answered {response.status_code}, and not as a hub of this version"
             )
-        return _ERRORS.get(response.status_code, AdaptmsError)(problem)
+        return _ERRORS.get(failure.code, AdaptmsError)(failure.error)
 
 
 @contextmanager
@@ -242,6 +281,13 @@ def open_home(home: Path, take: Callable[[], T], token: str | None = None) -> Cl
     return running
 
 
+@cache
+def _adapter(answer: Any) -> TypeAdapter[Any]:
+    from pydantic import TypeAdapter  # `results --json` parses nothing, and does without
+
+    return TypeAdapter(answer)
+
+
 def _idle_hub(home: Path) -> Hub:
     from adaptms_services.hub import Hub
 
@@ -271,8 +317,9 @@ def _running(home: Path, token: str | None) -> Client | None:
 class _Multipart:
     """A form that opens one file at a time, and can be sent again."""
 
-    def __init__(self, parts: Sequence[tuple[str, Path, str]]) -> None:
-        self._parts, self._boundary = parts, secrets.token_hex(16)
+    def __init__(self, files: Sequence[_Named], sheet: _Named | None) -> None:
+        self._parts = [("files", *file) for file in files] + ([("sheet", *sheet)] if sheet else [])
+        self._boundary = secrets.token_hex(16)
         self.headers = {"Content-Type": f"multipart/form-data; boundary={self._boundary}"}
 
     def __iter__(self) -> Iterator[bytes]:

@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 import typer
 
 from adaptms.domain.errors import InputError
+from adaptms_services.answers.audit import NamedToken, NewToken
+from adaptms_services.answers.service import Removed
+from adaptms.domain.events import Role
 from adaptms_services.cli.context import connect
 from adaptms_services.cli.options import AsJson, Limit, group
 from adaptms_services.cli.output import emit, say, table, warn, when
@@ -22,26 +25,26 @@ def add_token(
     ctx: typer.Context,
     name: Name,
     role: Annotated[
-        Literal["viewer", "submitter", "admin"],
+        Role,
         typer.Option(help="Reads; also sends samples; also decides."),
     ] = "viewer",
     as_json: AsJson = False,
 ) -> None:
     """Make a token and print it, this once."""
     with connect(ctx, writes=True) as client:
-        found = client.post("/api/tokens", {"name": name, "role": role})
+        found = client.post("/api/tokens", {"name": name, "role": role}, NewToken)
     if as_json:
         return emit([found])
     warn(f'The token of "{name}" ({role}). It cannot be shown again.')
-    return say(found["token"])
+    return say(found.token)
 
 
 @token.command("list")
 def list_tokens(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the named tokens in force."""
     with connect(ctx) as client:
-        found = client.get("/api/tokens")
-    rows = (row | {"added_at": when(row["added_at"])} for row in found)
+        found = client.get("/api/tokens", list[NamedToken])
+    rows = (dict(each) | {"added_at": when(each.added_at)} for each in found)
     return emit(found) if as_json else table(rows, "No named tokens.")
 
 

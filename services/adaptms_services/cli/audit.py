@@ -7,6 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from adaptms.domain.errors import AdaptmsError, InputError
+from adaptms.domain.ledger import LedgerEntry, Verification
+from adaptms_services.answers.audit import LedgerHead, Withdrawal
+from adaptms_services.cli.entries import entry_row
 from adaptms_services.cli.context import connect, home_of, url_of
 from adaptms_services.cli.options import (
     AsJson,
@@ -20,7 +23,6 @@ from adaptms_services.cli.options import (
 )
 from adaptms_services.cli.output import emit, plain, say, some, table, when
 
-Json = dict[str, Any]
 Results = Annotated[list[str] | None, option("ID", "A result; may be repeated.", "--result")]
 
 ledger = group("Search or export the ledger, or print its head.", "search")
@@ -47,7 +49,7 @@ def verify(
     if target is None:
         query = {"result": result, "sample": sample, "subject": subject, "task": task}
         with connect(ctx) as client:
-            found = client.post("/api/verify", head=head, **query)
+            found = client.post("/api/verify", None, Verification, head=head, **query)
     elif result or sample or subject or task:
         raise InputError("a bundle is verified whole: give only its file, and perhaps --head")
     else:
@@ -58,12 +60,12 @@ def verify(
         emit([found])
     else:
         _show_findings(found)
-    if not found["ok"]:
-        first = found["problems"][0]
-        about = " ".join(filter(None, (first["kind"], first["sample_id"], first["task"])))
-        where = f"entry {first['seq']}" + f" ({about})" * bool(about)
-        more = f"; and {found['problem_count'] - 1:,} more" * (found["problem_count"] > 1)
-        raise AdaptmsError(f"verification failed at {where}: {first['problem']}{more}")
+    if not found.ok:
+        first = found.problems[0]
+        about = " ".join(filter(None, (first.kind, first.sample_id, first.task)))
+        where = f"entry {first.seq}" + f" ({about})" * bool(about)
+        more = f"; and {found.problem_count - 1:,} more" * (found.problem_count > 1)
+        raise AdaptmsError(f"verification failed at {where}: {first.problem}{more}")
 
 
 @ledger.command()
@@ -78,21 +80,16 @@ def search(
 ) -> None:
     """List the entries that mention some text."""
     with connect(ctx) as client:
-        found = list(client.pages("/api/ledger", limit, text=text, kind=kind))
-    rows = (
-        {"entry": e["seq"], "at": when(e["at"]), "actor": e["actor"], "kind": e["kind"]}
-        | {"sample": e["sample_id"], "task": e["task"], "what": _gist(e)}
-        for e in found
-    )
-    return emit(found) if as_json else table(rows, "No such entries.")
+        found = list(client.pages("/api/ledger", LedgerEntry, limit, text=text, kind=kind))
+    return emit(found) if as_json else table(map(entry_row, found), "No such entries.")
 
 
 @ledger.command()
 def head(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Print the end of the chain. Keep it elsewhere, for `verify --head`."""
     with connect(ctx) as client:
-        found = client.get("/api/ledger/head")
-    return emit([found]) if as_json else say(found["head"])
+        found = client.get("/api/ledger/head", LedgerHead)
+    return emit([found]) if as_json else say(found.head)
 
 
 @ledger.command()
@@ -139,20 +136,20 @@ def withdraw(
     samples = [*(names or ()), *(sample or ())]
     body = {"samples": samples, "subjects": subject, "erase": erase, "reason": reason}
     with connect(ctx, writes=True) as client:
-        found = client.post("/api/withdraw", body)
+        found = client.post("/api/withdraw", body, Withdrawal)
     if as_json:
         return emit([found])
-    say(f"{'Erased' if erase else 'Withdrawn'}: {some(found['samples'], 'sample')}.")
-    for task, model_id in found["models"].items():
+    say(f"{'Erased' if erase else 'Withdrawn'}: {some(found.samples, 'sample')}.")
+    for task, model_id in found.models.items():
         say(f'"{task}" ' + (f"uses model {model_id[:12]}." if model_id else "has no model."))
-    if used := found["results"]:
+    if used := found.results:
         say(f"{len(used):,} results used them{' and can no longer be replayed' * erase}:")
         table(used[:_LISTED])
         if len(used) > _LISTED:
             say(f"and {len(used) - _LISTED:,} more, which --json lists")
     if erase:
         say("This could not reach:")
-        for place in [*found["out_of_reach"], *(f"the file {f}" for f in found["source_files"])]:
+        for place in [*found.out_of_reach, *(f"the file {f}" for f in found.source_files)]:
             say(f"  {place}")
     return None
 
@@ -177,7 +174,7 @@ def restore(
     if url_of(ctx):
         raise InputError("restore works on a folder of this machine: give --home, not --url")
     found = restore_into(file, home_of(ctx))
-    done = f"Restored {found['entries']:,} entries into {found['home']}, up to {found['head']}"
+    done = f"Restored {found.entries:,} entries into {found.home}, up to {found.head}"
     return emit([found]) if as_json else say(done)
 
 
@@ -192,20 +189,13 @@ def _download(ctx: typer.Context, path: str, file: Path, as_json: bool, **query:
     return say(f"Wrote {file} ({size:,} bytes).")
 
 
-def _gist(entry: Json) -> str:
-    body = {key: value for key, value in entry["body"].items() if key != "salt"}
-    keys = [key for key in ("name", "reason", "message", "status", "call", "why") if key in body]
-    text = "erased" if entry["erased"] else plain({key: body[key] for key in keys} or body)
-    return text if len(text) <= 200 else f"{text[:197]}..."
-
-
-def _show_findings(found: Json) -> None:
-    if found["problems"]:
-        table({"entry": problem["seq"], **problem, "seq": None} for problem in found["problems"])
-    verdict = "Intact" if found["ok"] else f"Problems: {found['problem_count']:,}"
-    checked, reproduced = found["entries"], found["results_reproduced"]
+def _show_findings(found: Verification) -> None:
+    if found.problems:
+        table({"entry": problem.seq, **dict(problem), "seq": None} for problem in found.problems)
+    verdict = "Intact" if found.ok else f"Problems: {found.problem_count:,}"
+    checked, reproduced = found.entries, found.results_reproduced
     say(f"{verdict}. Entries checked: {checked:,}. Results reproduced: {reproduced:,}.")
-    if count := found["not_replayable_count"]:
-        reasons = dict.fromkeys(row["reason"] for row in found["not_replayable"])
+    if count := found.not_replayable_count:
+        reasons = dict.fromkeys(row.reason for row in found.not_replayable)
         say(f"Results that are not replayable: {count:,} ({'; '.join(list(reasons)[:5])}).")
-    say(f"Head: {found['head']}")
+    say(f"Head: {found.head}")

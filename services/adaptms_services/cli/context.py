@@ -1,13 +1,17 @@
-"""Which hub a command is for: `--home`, or `--url` and `--token`."""
+"""Which hub a command is for (`--home`, or `--url` and `--token`), and what it names there."""
 
 from __future__ import annotations
 
 import os
-from contextlib import AbstractContextManager
+import re
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import typer
+
+from adaptms.domain.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
     from adaptms_services.client import Client
@@ -39,3 +43,37 @@ def connect(
     url = url_of(ctx)
     token = setting(ctx, "token") if url else ctx.meta.get("adaptms.token")
     return client.connect(home_of(ctx), url, token, writes=writes, in_process=in_process)
+
+
+def task_paths(client: Client, name: str | None) -> list[str]:
+    """The places in the API of the task that was named, or else of all."""
+    return [task_path(client, each) for each in ([name] if name else _task_names(client))]
+
+
+def task_path(client: Client, name: str | None) -> str:
+    """The place in the API of the task that was named, or else of the only one."""
+    if len(names := _task_names(client) if name is None else [name]) != 1:
+        raise InputError(f"name a task; tasks: {', '.join(names) or 'none yet'}")
+    return f"/api/tasks/{segment(names[0], 'task')}"
+
+
+def segment(name: str, noun: str) -> str:
+    """A name as one step of a path. One that would lead elsewhere is the name of nothing."""
+    if not re.fullmatch(r"\w[^/]*", name):
+        raise NotFoundError(f'no {noun} "{name}"')
+    return quote(name)
+
+
+def sample_or_subject(client: Client, name: str) -> tuple[str | None, str | None]:
+    """A bare id as `--sample` and `--subject`: it is a sample's or, failing that, a subject's."""
+    for sample, subject in ((name, None), (None, name)):
+        query = {"sample": sample, "subject": subject, "limit": 1}
+        with suppress(NotFoundError), client.stream("GET", "/api/results", query):
+            return sample, subject
+    raise NotFoundError(f'no sample or subject "{name}"')
+
+
+def _task_names(client: Client) -> list[str]:
+    from adaptms_services.answers.tasks import TaskStanding
+
+    return [task.name for task in client.get("/api/tasks", list[TaskStanding])]

@@ -7,6 +7,7 @@ import typer
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import number
+from adaptms.domain.task import Policy, Task
 from adaptms_services.cli.options import Where, given, option, pairs, seconds
 
 Label = Annotated[str | None, option("COLUMN", "The column that holds the classes.", "--label")]
@@ -16,19 +17,25 @@ Classes = Annotated[
 _Columns = list[str] | None
 
 
+def _usually(field: str, text: str, metavar: str | None = None) -> Any:
+    """An option that is None unless given, and whose help shows the field's own default."""
+    default = (Task.model_fields | Policy.model_fields)[field].default
+    return typer.Option(metavar=metavar, help=f"{text}  [default: {default}]")
+
+
 def task_options(
     label: Label = None,
     classes: Classes = None,
     where: Where = None,
     method: Annotated[
-        Literal["auto", "paper"] | None, typer.Option(help="auto (default), or as published.")
+        Literal["auto", "paper"] | None, _usually("method", "Tuned, or as published.")
     ] = None,
     top: Annotated[int | None, option("N", "Features kept per subset.")] = None,
     selector: Annotated[
-        Literal["ttest", "anova", "forest"] | None, typer.Option(help="How features are ranked.")
+        Literal["ttest", "anova", "forest"] | None, _usually("selector", "How features are ranked.")
     ] = None,
     classifier: Annotated[
-        str | None, option("NAME", "logistic (default), forest, xgboost, or a registered one.")
+        str | None, _usually("classifier", "logistic, forest, xgboost or registered.", "NAME")
     ] = None,
     panel: Annotated[Path | None, option("DIR", "Use the panel that `discover` wrote.")] = None,
     feature: Annotated[list[str] | None, option("PROTEIN", "A fixed feature list.")] = None,
@@ -44,8 +51,8 @@ def task_options(
     prevalence: Annotated[
         list[str] | None, option("[CLASS=]P", "A class's prior; bare, that of the case class.")
     ] = None,
-    alpha: Annotated[float | None, option("P", "The error rate behind `uncertain`: 0.1.")] = None,
-    min_per_class: Annotated[int | None, option("N", "Subjects before it is ready: 5.")] = None,
+    alpha: Annotated[float | None, _usually("alpha", "Error rate behind `uncertain`.", "P")] = None,
+    min_per_class: Annotated[int | None, _usually("min_per_class", "Subjects needed.", "N")] = None,
     after: Annotated[str | None, option("TASK=CALL", "Run only on this call of a task.")] = None,
     horizon: Annotated[
         str | None, option("COLUMN=TIME", "Prognostic: does the event occur within this time?")
@@ -77,7 +84,7 @@ def task_options(
 
 
 def policy_options(
-    every: Annotated[str | None, option("DURATION", "Between refreshes, as 10m: 1h.")] = None,
+    every: Annotated[str | None, _usually("every_seconds", "Between refreshes: seconds, or as 10m.", "DURATION")] = None,
     cron: Annotated[
         str | None, option("FIELDS", 'Refresh at set times, as "0 2 * * *" (UTC).')
     ] = None,
@@ -85,11 +92,11 @@ def policy_options(
         int | None, option("N", "Before a scheduled refresh: 2% of the reference.")
     ] = None,
     approval: Annotated[
-        Literal["automatic", "manual"] | None, typer.Option(help="Whether a person promotes.")
+        Literal["automatic", "manual"] | None, _usually("approval", "Whether a person promotes.")
     ] = None,
     rescore: Annotated[
         Literal["all", "unlabelled", "none"] | None,
-        typer.Option(help="Which samples a promotion scores again: all."),
+        _usually("rescore", "Which samples a promotion scores again."),
     ] = None,
 ) -> dict[str, Any]:
     """The fields of a `Policy` that were given."""

@@ -1,7 +1,5 @@
 """`demo`."""
 
-from __future__ import annotations
-
 import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,7 +33,6 @@ def demo(
 
     Its store is temporary, unless --home names a new folder to keep it in.
     """
-    from adaptms.store.ledger import FILE
     from adaptms_services.demo import Demo
     from adaptms_services.hub import Hub
     from adaptms_services.serving import serve
@@ -54,7 +51,7 @@ def demo(
     with TemporaryDirectory(prefix="adaptms-demo-") as scratch:
         # Never ADAPTMS_HOME: simulated samples must not end up in a lab's own reference.
         home = home_of(ctx) if "adaptms.home" in ctx.meta else Path(scratch)
-        if (home / FILE).exists():
+        if any(home.glob("*.duckdb")):
             raise InputError(f"{home} has a store: the demo's simulated samples need a new folder")
         if not once:
             return serve(home, port=port, on_ready=ready, stop=stop)
@@ -63,7 +60,7 @@ def demo(
     return None
 
 
-def _tell(story: Demo, as_json: bool, stop: threading.Event) -> bool:
+def _tell(story: "Demo", as_json: bool, stop: threading.Event) -> bool:
     """False if it was interrupted."""
     if not as_json:
         say(f"adaptms on a simulated lab. {NOTICE}")
@@ -74,17 +71,15 @@ def _tell(story: Demo, as_json: bool, stop: threading.Event) -> bool:
         if as_json:
             emit([step])
         else:
-            print(_STEP.format(**step), flush=True)
+            print(_STEP.format(**dict(step)), flush=True)
         if stop.is_set():
             return False
     if as_json:
         emit([story.summary()])
         return True
     say()
-    table(
-        {key: result[key] for key in ("sample_id", "task", "status", "call", "probabilities")}
-        for result in story.examples()
-    )
+    shown = ("sample_id", "task", "status", "call", "probabilities")
+    table({key: getattr(result, key) for key in shown} for result in story.examples())
     say()
     fields(story.summary())
     return True

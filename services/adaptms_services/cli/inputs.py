@@ -28,7 +28,8 @@ def load_inputs(
 
     `where` keeps the samples with these values: a mapping, or `COLUMN=VALUE` as typed.
     """
-    from adaptms_services.web.slices import choose, read_slice
+    from adaptms.domain.slices import choose
+    from adaptms_services.web.slices import read_slice
 
     wanted = where if isinstance(where, Mapping) else pairs(where, "--where")
     if paths:

@@ -5,21 +5,17 @@ from typing import Annotated, Any
 import typer
 
 from adaptms.domain.errors import AdaptmsError, InputError, NotFoundError
-from adaptms_services.cli.context import connect
-from adaptms_services.cli.options import (
-    AsJson,
-    OfTask,
-    Reason,
-    Samples,
-    TaskName,
-    group,
-    segment,
-    task_path,
-    task_paths,
+from adaptms_services.answers.results import Rescored
+from adaptms_services.answers.tasks import (
+    Comparison, ModelVersion, Overridden, Refreshed, TaskStanding
 )
+from adaptms.domain.events import Kind
+from adaptms_services.client import Client
+from adaptms_services.cli.context import connect, segment, task_path, task_paths
+from adaptms_services.cli.entries import decided
+from adaptms_services.cli.options import AsJson, OfTask, Reason, Samples, TaskName, group
 from adaptms_services.cli.output import emit, fields, say, table, when
 
-Json = dict[str, Any]
 Version = Annotated[
     str | None, typer.Argument(metavar="VERSION", help="A number, or the start of a model's id.")
 ]
@@ -36,30 +32,35 @@ _OUTCOMES = {
 def refresh(ctx: typer.Context, task: TaskName = None, as_json: AsJson = False) -> None:
     """Build and gate a new model for each task whose reference has changed, and wait."""
     with connect(ctx, writes=True) as client:
-        reports = [client.post(f"{path}/refresh") for path in task_paths(client, task)]
+        reports = [client.post(f"{p}/refresh", None, Refreshed) for p in task_paths(client, task)]
     if as_json:
         emit(reports)
     elif not reports:
         say("No tasks yet: define one with `adaptms task add`.")
     for report in [] if as_json else reports:
-        fate = _OUTCOMES.get(report["outcome"]) or (
-            f"has a new version {report['candidate_version']}, {report['outcome']}"
+        fate = _OUTCOMES.get(report.outcome) or (
+            f"has a new version {report.candidate_version}, {report.outcome}"
         )
-        in_use = f" Version {report['model_version']} is in use." * bool(report["model_version"])
-        say(f'"{report["task"]}" {fate}: {report["reason"].rstrip(".")}.{in_use}')
-        if report["suspects"] and report["outcome"] != "unchanged":
+        in_use = f" Version {report.model_version} is in use." * bool(report.model_version)
+        say(f'"{report.task}" {fate}: {report.reason.rstrip(".")}.{in_use}')
+        if report.suspects and report.outcome != "unchanged":
             say("These samples look mislabelled:")
-            table({k: v for k, v in row.items() if k != "model_id"} for row in report["suspects"])
-    if failed := [report for report in reports if report["outcome"] == "refresh_failed"]:
-        raise AdaptmsError("; ".join(f'"{r["task"]}": {r["reason"]}' for r in failed))
+            table(
+                {"sample": s.sample_id, "label": s.label, "looks like": s.looks_like}
+                | {"probability": s.probability, "batch": s.batch}
+                for s in report.suspects
+            )
+    if failed := [report for report in reports if report.outcome == "refresh_failed"]:
+        raise AdaptmsError("; ".join(f'"{r.task}": {r.reason}' for r in failed))
 
 
 @models.command("list")
 def list_models(ctx: typer.Context, task: TaskName = None, as_json: AsJson = False) -> None:
     """List every version, with its size, its cross-validated accuracy, and its fate."""
     with connect(ctx) as client:
-        found = [m for path in task_paths(client, task) for m in client.get(f"{path}/models")]
-    return emit(found) if as_json else table(map(_model_row, found), "No models yet.")
+        found = [m for path in task_paths(client, task) for m in _versions(client, path)]
+    rows = (model.model_dump(mode="json", exclude={"features"}) for model in found)
+    return emit(rows) if as_json else table(map(_model_row, found), "No models yet.")
 
 
 @models.command()
@@ -69,19 +70,16 @@ def show(
     """Show a version (by default the one in use): recipe, metrics, decisions and features."""
     with connect(ctx) as client:
         path = task_path(client, task)
-        if not (version := version or client.get(path)["model_id"]):
+        if not (version := version or client.get(path, TaskStanding).model_id):
             raise NotFoundError("the task has no model in use: see `adaptms task list`")
-        found = client.get(f"{path}/models/{segment(version, 'model')}")
+        found = client.get(f"{path}/models/{segment(version, 'model')}", ModelVersion)
     if as_json:
         return emit([found])
-    decisions, features = found.pop("decisions"), found.pop("features")
-    fields(found)
+    fields(dict(found) | {"decisions": None, "features": None})
     say()
-    table(
-        {"at": when(d["at"]), **{k: d[k] for k in ("actor", "kind", "reason")}} for d in decisions
-    )
+    table({"at": when(made.at), "decision": decided(made)} for made in found.decisions)
     say()
-    return table(features)
+    return table(found.features)
 
 
 @models.command()
@@ -95,24 +93,23 @@ def compare(
     """Compare two versions (by default the last two): features in and out, stability, metrics."""
     with connect(ctx) as client:
         path = task_path(client, task)
-        last = 0 if after else len(client.get(f"{path}/models"))
+        last = 0 if after else len(_versions(client, path))
         if not before and last < 2:
             raise InputError(f"there is nothing to compare: the task has {last} of 2 versions")
-        found = client.get(f"{path}/compare", before=before or last - 1, after=after or last)
+        pair = {"before": before or last - 1, "after": after or last}
+        found = client.get(f"{path}/compare", Comparison, **pair)
     if as_json:
         return emit([found])
-    features = found["features"]
-    say(f'"{found["task"]}", from version {found["before"]} to version {found["after"]}')
-    changes = [("samples", found["samples"])]
-    changes += [item for part in ("per_class", "metrics", "recipe") for item in found[part].items()]
-    table({"of": name, **change} for name, change in changes)
+    features = found.features
+    say(f'"{found.task}", from version {found.before} to version {found.after}')
+    changes = {"samples": found.samples}, found.per_class, found.metrics, found.recipe
+    table({"of": name, **dict(change)} for part in changes for name, change in part.items())
     say()
-    fields(
-        {"features kept": len(features["kept"])}
-        | {k: features[k] for k in ("overlap", "stable_overlap")}
-    )
+    overlaps = {"overlap": features.overlap, "stable overlap": features.stable_overlap}
+    fields({"features kept": len(features.kept), **overlaps})
     say()
-    moved = [{"change": way, **f} for way in ("added", "removed") for f in features[way]]
+    ways = {"added": features.added, "removed": features.removed}
+    moved = [{"change": way, **dict(feature)} for way in ways for feature in ways[way]]
     return table(moved, "No feature came or went.")
 
 
@@ -124,7 +121,7 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Put a version to use (by default the last candidate), whatever the gate said."""
-    _decide(ctx, task, "promote", {"version": version, "reason": reason}, as_json)
+    _decide(ctx, task, "promote", version, reason, as_json)
 
 
 def rollback(
@@ -141,7 +138,7 @@ def rollback(
     if lift and version:
         raise InputError("--lift takes no version; to choose one and lift, use `adaptms promote`")
     action = "lift-hold" if lift else "rollback"
-    _decide(ctx, task, action, {"version": version, "reason": reason}, as_json)
+    _decide(ctx, task, action, version, reason, as_json)
 
 
 def rescore(
@@ -153,38 +150,45 @@ def rescore(
 ) -> None:
     """Bring results up to the models in use, whatever the policy, and retry those that failed."""
     with connect(ctx, writes=True) as client:
-        found = client.post("/api/rescore", {"task": name or task, "samples": sample, "wait": True})
+        body = {"task": name or task, "samples": sample, "wait": True}
+        found = client.post("/api/rescore", body, Rescored)
     if as_json:
         emit([found])
     else:
-        say(f"New results: {found['issued']:,}.{' All are up to date.' * (not found['pending'])}")
-    if found["pending"]:
-        raise AdaptmsError(f"{found['pending']:,} samples wait for a scorer: the hub has none")
+        say(f"New results: {found.issued:,}.{' All are up to date.' * (not found.pending)}")
+    if found.pending:
+        raise AdaptmsError(f"{found.pending:,} samples wait for a scorer: the hub has none")
 
 
-def _model_row(model: Json) -> Json:
-    made = [f"{d['kind']} by {d['actor']}: {d['reason']}" for d in model["decisions"]]
+def _versions(client: Client, path: str) -> list[ModelVersion]:
+    return client.get(f"{path}/models", list[ModelVersion])
+
+
+def _model_row(model: ModelVersion) -> dict[str, object]:
     return {
-        "task": model["task"],
-        "version": model["version"],
-        "id": model["model_id"][:12],
-        "built": when(model["built_at"]),
-        "status": model["status"],
-        "samples": model["samples"],
-        "features": model["feature_count"],
-        **{name: (model["metrics"] or {}).get(name) for name in ("auc", "brier")},
-        "last decision": made[-1:],
+        "task": model.task,
+        "version": model.version,
+        "rebuilt from": model.rebuilt_from,
+        "id": model.model_id[:12],
+        "built": when(model.built_at),
+        "status": model.status,
+        "samples": model.samples,
+        "features": model.feature_count,
+        "auc": model.metrics.auc,
+        "brier": model.metrics.brier,
+        "last decision": [decided(made) for made in model.decisions[-1:]],
     }
 
 
-def _decide(ctx: typer.Context, task: str | None, action: str, body: Json, as_json: bool) -> None:
+def _decide(ctx: typer.Context, task: str | None, action: str, version: str | None, reason: str | None, as_json: bool) -> None:
     with connect(ctx, writes=True) as client:
-        found = client.post(f"{task_path(client, task)}/{action}", body)
+        body = {"version": version, "reason": reason}
+        found = client.post(f"{task_path(client, task)}/{action}", body, Overridden)
     if as_json:
         return emit([found])
-    if found["outcome"] == "hold_lifted":
-        return say(f'The hold on "{found["task"]}" is lifted: a refresh may promote again.')
-    origin = found["rebuilt_from"]
-    rebuilt = f", which is version {origin} without withdrawn samples" if origin else ""
-    held = f" It is held there until `adaptms rollback {found['task']} --lift`." * found["held"]
-    return say(f'"{found["task"]}" now uses version {found["model_version"]}{rebuilt}.{held}')
+    if found.outcome is Kind.HOLD_LIFTED:
+        return say(f'The hold on "{found.task}" is lifted: a refresh may promote again.')
+    origin = found.rebuilt_from
+    rebuilt = f", rebuilt from version {origin} without withdrawn samples" if origin else ""
+    held = f" It is held there until `adaptms rollback {found.task} --lift`." * found.held
+    return say(f'"{found.task}" now uses version {found.model_version}{rebuilt}.{held}')

@@ -4,11 +4,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from adaptms_services.cli.context import connect
-from adaptms_services.cli.options import AsJson, TaskName, option, task_path, task_paths
+from adaptms_services.answers.tasks import Calibrated, Monitored
+from adaptms_services.cli.context import connect, task_path, task_paths
+from adaptms_services.cli.options import AsJson, TaskName, option
 from adaptms_services.cli.output import emit, say, table
-
-Json = dict[str, Any]
 
 _FIGURES = ("results", "n", "auc", "brier", "balanced_accuracy", "called", "called_accuracy")
 
@@ -32,17 +31,17 @@ def calibrate(
     body = {"site": site, "basis": basis, "samples": sample, "anchors": anchor}
     with connect(ctx, writes=True) as client:
         path = f"{task_path(client, task)}/calibrations"
-        found = client.delete(path, site=site) if lift else client.post(path, body)
+        found = client.delete(path, Calibrated, site=site) if lift else client.post(path, body, Calibrated)
     if as_json:
         return emit([found])
-    how = "without offsets" if lift else f"with offsets from {len(found['samples'])} {basis} runs"
-    return say(f'"{found["task"]}" now scores site "{site}" {how}.')
+    how = "without offsets" if lift else f"with offsets from {len(found.samples)} {basis} runs"
+    return say(f'"{found.task}" now scores site "{site}" {how}.')
 
 
 def monitor(ctx: typer.Context, task: TaskName = None, as_json: AsJson = False) -> None:
     """Show the accuracy of results issued before their labels came, drift, and confounding."""
     with connect(ctx) as client:
-        found = [client.get(f"{path}/monitor") for path in task_paths(client, task)]
+        found = [client.get(f"{path}/monitor", Monitored) for path in task_paths(client, task)]
     if as_json:
         return emit(found)
     for report in found:
@@ -50,23 +49,23 @@ def monitor(ctx: typer.Context, task: TaskName = None, as_json: AsJson = False) 
     return None if found else say("No tasks yet.")
 
 
-def _show(report: Json) -> None:
-    live, drift = report["live"], report["drift"]
-    groups = [("all", live["overall"])]
-    groups += [(f"model {m['model_id'][:12]}", m) for m in live["models"]]
-    groups += [(f"site {site['site']}", site) for site in live["sites"]]
-    say(f'Task "{report["task"]}": live accuracy, on the n results that now have a label')
-    table({"of": name, **{key: figures.get(key) for key in _FIGURES}} for name, figures in groups)
-    if drift["groups"]:
+def _show(report: Monitored) -> None:
+    live, drift = report.live, report.drift
+    groups = [("all", live.overall)]
+    groups += [(f"model {m.model_id[:12]}", m) for m in live.models]
+    groups += [(f"site {site.site}", site) for site in live.sites]
+    say(f'Task "{report.task}": live accuracy, on the n results that now have a label')
+    table({"of": name, **{key: getattr(figures, key) for key in _FIGURES}} for name, figures in groups)
+    if drift.groups:
         say()
         say("Recent runs")
         table(
-            {"of": f"{group['by']} {group['name'] or '(none)'}"}
-            | {key: value for key, value in group["recent"].items() if key != "scores"}
-            for group in drift["groups"]
+            {"of": f"{group.by} {group.name or '(none)'}"}
+            | group.recent.model_dump(exclude={"scores"})
+            for group in drift.groups
         )
     say()
-    alerts = [*drift["alerts"], *report["confounding"]]
-    for message in [f"Alert: {alert['message']}" for alert in alerts] or ["No alerts."]:
+    alerts = [*drift.alerts, *report.confounding]
+    for message in [f"Alert: {alert.message}" for alert in alerts] or ["No alerts."]:
         say(message)
     say()

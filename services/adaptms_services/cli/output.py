@@ -9,12 +9,14 @@ from typing import Any
 
 import orjson
 
+_Row = Mapping[str, Any] | Iterable[tuple[str, Any]]  # the second is how a `Value` is typed
+
 _MAX_WIDTH = 100  # one longer cell must not push a whole column aside
 
 
 def plain(value: Any) -> str:
     """A value on one line, with control characters spelt out."""
-    match value:
+    match value := _data(value):
         case None | [] | "":
             return "-"
         case bool():
@@ -48,13 +50,14 @@ def emit(rows: Iterable[Any]) -> None:
     """JSON Lines on standard output. A row in bytes is JSON already."""
     sys.stdout.flush()
     for row in rows:
-        sys.stdout.buffer.write((row if isinstance(row, bytes) else orjson.dumps(row)) + b"\n")
+        line = row if isinstance(row, bytes) else orjson.dumps(_data(row))
+        sys.stdout.buffer.write(line + b"\n")
     sys.stdout.buffer.flush()
 
 
-def table(rows: Iterable[Mapping[str, Any]], empty: str = "None.") -> None:
+def table(rows: Iterable[_Row], empty: str = "None.") -> None:
     """Aligned columns, named by the rows' keys. One that is empty throughout is left out."""
-    cells = [{name: plain(value) for name, value in row.items()} for row in rows]
+    cells = [{name: plain(value) for name, value in _data(row).items()} for row in rows]
     if not cells:
         return say(empty)
     names = dict.fromkeys(name for row in cells for name in row)
@@ -68,9 +71,9 @@ def table(rows: Iterable[Mapping[str, Any]], empty: str = "None.") -> None:
     return _write(sys.stdout, "\n".join(lines))
 
 
-def fields(values: Mapping[str, Any], indent: int = 0) -> None:
+def fields(values: _Row, indent: int = 0) -> None:
     """One thing's properties, a line each. Those without a value are left out."""
-    shown = {plain(name).replace("_", " "): v for name, v in values.items() if plain(v) != "-"}
+    shown = {plain(k).replace("_", " "): _data(v) for k, v in dict(values).items() if plain(v) != "-"}
     width = max(map(len, shown), default=0) + 2
     for name, value in shown.items():
         if isinstance(value, Mapping) and any(
@@ -93,6 +96,10 @@ def some(names: Sequence[str], noun: str) -> str:
 def when(moment: str | None) -> str | None:
     """A ledger time, to the second."""
     return moment and moment[:19].replace("T", " ")
+
+
+def _data(value: Any) -> Any:
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else value
 
 
 def _width(text: str) -> int:

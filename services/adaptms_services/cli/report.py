@@ -7,14 +7,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from adaptms.domain.errors import InputError, NotFoundError
-from adaptms_services.cli.context import connect
-from adaptms_services.cli.options import option
+from adaptms.domain.errors import InputError
+from adaptms_services.cli.context import connect, sample_or_subject
+from adaptms_services.cli.options import OfTask, option
 from adaptms_services.cli.output import emit, say
 
 _FORMATS = {".csv": "csv", ".xlsx": "xlsx", ".json": "fhir"}
 
-_Task = Annotated[str | None, option("NAME", "Only this task.")]
 _Json = Annotated[bool, typer.Option("--json", help="Name the written file in JSON.")]
 
 
@@ -25,7 +24,7 @@ def report(
     ] = None,
     sample: Annotated[str | None, option("ID", "A sample.")] = None,
     subject: Annotated[str | None, option("ID", "A subject, with all of their visits.")] = None,
-    task: _Task = None,
+    task: OfTask = None,
     out: Annotated[Path | None, option("FILE", "Unset: report-ID.html.", "--out", "-o")] = None,
     as_json: _Json = False,
 ) -> None:
@@ -34,12 +33,9 @@ def report(
         raise InputError("name one sample or subject, as in `adaptms report --sample S1`")
     out = out or Path("report-" + re.sub(r"[^\w-]+", "_", given[0])[:100] + ".html")
     with connect(ctx) as hub:
-        try:
-            hub.download("/api/report", out, sample=name or sample, subject=subject, task=task)
-        except NotFoundError as error:
-            if not (name and str(error).startswith("no sample")):
-                raise
-            hub.download("/api/report", out, subject=name, task=task)
+        if name:
+            sample, subject = sample_or_subject(hub, name)
+        hub.download("/api/report", out, sample=sample, subject=subject, task=task)
     _written(out, as_json)
 
 
@@ -55,7 +51,7 @@ def export(
     ] = None,
     sample: Annotated[list[str] | None, option("ID", "Only this sample; repeat for more.")] = None,
     subject: Annotated[str | None, option("ID", "Only this subject's samples.")] = None,
-    task: _Task = None,
+    task: OfTask = None,
     superseded: Annotated[bool, typer.Option("--all", help="Superseded results too.")] = False,
     as_of: Annotated[str | None, option("DATE", "What had been reported by then.")] = None,
     as_json: _Json = False,

@@ -2,14 +2,17 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from adaptms.domain.errors import InputError
 from adaptms.formats.folders import find_files
+from adaptms.formats.receipts import FileRead, TableReport, Unmatched
+from adaptms_services.answers.samples import Added
+from adaptms_services.client import Client
 from adaptms_services.cli.context import connect
 from adaptms_services.cli.options import AsJson, Sheet, expands, read_options
 from adaptms_services.cli.output import emit, say, some, table, warn
@@ -18,6 +21,8 @@ from adaptms_services.cli.results import print_results
 Paths = Annotated[
     list[Path], typer.Argument(metavar="PATH", help="Files or folders.", readable=False)
 ]
+
+A = TypeVar("A", bound=Added)
 
 _LISTED = 10  # files, or names that did not match; `--json` has them all
 
@@ -32,7 +37,7 @@ def add(
     options: dict[str, Any],
 ) -> None:
     """Store the samples in files or folders, with their metadata and labels."""
-    _finish(_deliver(ctx, paths, sheet, options), as_json)
+    _finish(_deliver(ctx, Client.deliver, paths, sheet, options), as_json)
 
 
 @expands(options=read_options)
@@ -44,7 +49,7 @@ def label(
     options: dict[str, Any],
 ) -> None:
     """Add or correct labels and metadata, before or after the measurement arrives."""
-    _finish(_deliver(ctx, [], sheet, options), as_json)
+    _finish(_deliver(ctx, Client.deliver, [], sheet, options), as_json)
 
 
 @expands(options=read_options)
@@ -57,26 +62,28 @@ def score(
     options: dict[str, Any],
 ) -> None:
     """Store samples as `add` does, wait, and print a result for each sample and task."""
-    answer = _deliver(ctx, paths, sheet, options, score=True)
-    if as_json or answer["results"]:
-        print_results(answer["results"], as_json)
+    answer = _deliver(ctx, Client.score, paths, sheet, options)
+    if as_json:
+        emit(answer.results)
+    elif answer.results:
+        print_results(answer.results)
     # The sheet of a whole study has rows for runs that are not being scored now.
-    print_unmatched([u for u in answer["unmatched"] if not u["reason"].startswith("no run yet")])
-    for skipped in answer["skipped"]:
-        samples = some(skipped["samples"], "sample")
-        warn(f'Task "{skipped["task"]}", for {samples}: {skipped["reason"]}')
-    if pending := answer["pending"]:
-        answer["errors"].append(
+    print_unmatched([u for u in answer.unmatched if u.cause != "awaits_run"])
+    for skipped in answer.skipped:
+        samples = some(skipped.samples, "sample")
+        warn(f'Task "{skipped.task}", for {samples}: {skipped.reason}')
+    if pending := answer.pending:
+        answer.errors.append(
             f"{some(pending, 'sample')}: stored but not scored: the hub has no scorer, or is "
             "stopping. Start `adaptms worker`, or serve with --scorers 1; see `adaptms results`."
         )
-    elif answer["samples"] and not (answer["results"] or answer["skipped"]):
+    elif answer.samples and not (answer.results or answer.skipped):
         warn(
             "The samples are stored, but there is no task yet: define one with `adaptms task add`."
         )
-    elif not (answer["samples"] or answer["errors"]):
-        answer["errors"].append("there is nothing to score: these files hold no measurements")
-    fail_on(answer["errors"])
+    elif not (answer.samples or answer.errors):
+        answer.errors.append("there is nothing to score: these files hold no measurements")
+    fail_on(answer.errors)
 
 
 def gather(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
@@ -95,14 +102,14 @@ def gather(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
     return list(files), errors
 
 
-def print_unmatched(unmatched: Sequence[dict[str, Any]]) -> None:
+def print_unmatched(unmatched: Sequence[Unmatched]) -> None:
     """Runs without a row and rows without a run, on standard error."""
-    for kind, count in Counter(item["kind"] for item in unmatched).items():
+    for kind, count in Counter(item.kind for item in unmatched).items():
         warn(f"{count} {'sheet row' if kind == 'row' else kind}{'s' * (count > 1)} did not match:")
-        items = sorted((u for u in unmatched if u["kind"] == kind), key=lambda u: not u["nearest"])
+        items = sorted((u for u in unmatched if u.kind == kind), key=lambda u: not u.nearest)
         for item in items[:_LISTED]:
-            nearest = f"; nearest: {', '.join(item['nearest'])}" if item["nearest"] else ""
-            warn(f"  {item['name']}: {item['reason']}{nearest}")
+            nearest = f"; nearest: {', '.join(item.nearest)}" if item.nearest else ""
+            warn(f"  {item.name}: {item.reason}{nearest}")
         if count > _LISTED:
             warn(f"  and {count - _LISTED} more, which `add --json` and `inspect --json` list")
 
@@ -117,12 +124,11 @@ def fail_on(errors: Sequence[str]) -> None:
 
 def _deliver(
     ctx: typer.Context,
+    send: Callable[..., A],
     paths: Sequence[Path],
     sheet: Path | None,
     options: dict[str, Any],
-    *,
-    score: bool = False,
-) -> dict[str, Any]:
+) -> A:
     if sheet and (problem := _unreadable(sheet)):
         raise InputError(problem)
     files, errors = gather(paths)
@@ -130,8 +136,8 @@ def _deliver(
         fail_on(errors)
     with connect(ctx, writes=True) as client:
         named = [(file, str(file)) for file in files]
-        answer = client.deliver(named, sheet and (sheet, str(sheet)), options, score=score)
-    return answer | {"errors": errors + answer["errors"]}
+        answer = send(client, named, sheet and (sheet, str(sheet)), options)
+    return answer.model_copy(update={"errors": errors + answer.errors})
 
 
 def _unreadable(file: Path) -> str | None:
@@ -142,25 +148,26 @@ def _unreadable(file: Path) -> str | None:
     return None if os.access(file, os.R_OK) else f"{file}: permission denied"
 
 
-def _finish(answer: dict[str, Any], as_json: bool) -> None:
+def _finish(answer: Added, as_json: bool) -> None:
     if as_json:
         emit([answer])
-        return fail_on(answer["errors"])
-    read = [file for file in answer["files"] if not file["error"]]
+        return fail_on(answer.errors)
+    read = [file for file in answer.files if not file.error]
     if read:
-        table(_file_row(file["name"], file["report"]) for file in read[-_LISTED:])
+        table(map(_file_row, read[-_LISTED:]))
         if len(read) > _LISTED:
             say(f"and {len(read) - _LISTED} more files")
-        counts = answer["counts"]
-        stored = "Samples: {new} new, {revised} revised, {unchanged} unchanged. ".format(**counts)
-        say(stored * bool(answer["samples"]) + f"Metadata: {counts['metadata_changed']} changed.")
-    notes = dict.fromkeys(note for file in read for note in file["report"].get("notes", ()))
+        counts = answer.counts
+        stored = "Samples: {new} new, {revised} revised, {unchanged} unchanged. ".format(**dict(counts))
+        say(stored * bool(answer.samples) + f"Metadata: {counts.metadata_changed} changed.")
+    notes = dict.fromkeys(note for file in read if file.report for note in file.report.notes)
     for note in list(notes)[:_LISTED]:
         warn(f"Note: {note}")
-    print_unmatched(answer["unmatched"])
-    return fail_on(answer["errors"])
+    print_unmatched(answer.unmatched)
+    return fail_on(answer.errors)
 
 
-def _file_row(name: str, report: dict[str, Any]) -> dict[str, Any]:
-    shown = {key: report.get(key) for key in ("format", "quantity", "scale", "proteins", "rows")}
-    return {"file": name, **shown, "samples": len(report.get("samples", ())) or None}
+def _file_row(file: FileRead) -> dict[str, object]:
+    shown = ("format", "quantity", "scale", "proteins", "rows")  # of a table, or of a sheet
+    facts = {key: getattr(file.report, key, None) for key in shown}
+    return {"file": file.name, **facts, "samples": len(file.samples) or None}

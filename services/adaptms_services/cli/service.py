@@ -9,7 +9,6 @@ from adaptms import NOTICE
 from adaptms_services.cli.context import connect, home_of
 from adaptms_services.cli.options import AsJson, expands, option, read_options, seconds
 from adaptms_services.cli.output import emit, fields, say, table, when
-from adaptms_services.cli.tasks import task_row
 
 _REDIS = option("URL", "redis://[:PASSWORD@]HOST[:PORT]", envvar="ADAPTMS_REDIS")
 LogLevel = Annotated[
@@ -92,18 +91,20 @@ def worker(redis: Annotated[str, _REDIS], log_level: LogLevel = "info") -> None:
 
 def status(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Show the store, backlog, workers, tasks and refused files."""
+    from adaptms_services.answers.service import Status
+    from adaptms_services.cli.tasks import task_row
+
     with connect(ctx) as client:
-        found = client.get("/api/status")
-        found["url"] = client.url if found["serving"] else None
+        found = client.get("/api/status", Status)
+    shown = found.model_dump(mode="json") | {"url": client.url if found.serving else None}
     if as_json:
-        return emit([found])
-    tasks, refused = found.pop("tasks"), found.pop("refused")
-    if found["redis"]:
-        found["redis"]["workers"] = [worker["name"] for worker in found["redis"]["workers"]] or 0
-    fields(found)
+        return emit([shown])
+    if found.redis:
+        shown["redis"]["workers"] = [worker.name for worker in found.redis.workers] or 0
+    fields(shown | {"tasks": None, "refused": None})
     say()
-    table(map(task_row, tasks), "No tasks yet.")
-    if refused:
+    table(map(task_row, found.tasks), "No tasks yet.")
+    if found.refused:
         say()
-        table({"refused": when(r["at"]), "name": r["name"], "reason": r["reason"]} for r in refused)
+        table({"refused": when(r.at), "name": r.name, "reason": r.reason} for r in found.refused)
     return None

@@ -5,9 +5,12 @@ from typing import Annotated, Any
 import typer
 
 from adaptms.domain.errors import InputError
-from adaptms_services.cli.context import connect
+from adaptms_services.answers.tasks import TaskStanding
+from adaptms_services.cli.entries import decided
+from adaptms_services.answers.service import Removed
+from adaptms_services.cli.context import connect, task_path
 from adaptms_services.cli.definitions import policy_options, task_options
-from adaptms_services.cli.options import AsJson, Reason, TaskName, expands, group, task_path
+from adaptms_services.cli.options import AsJson, Reason, TaskName, expands, group
 from adaptms_services.cli.output import emit, fields, say, table, when
 
 task = group("Define, list, show and remove diagnostic questions.", "list")
@@ -26,19 +29,20 @@ def add(
     if "label" not in definition or len(definition.get("classes", ())) < 2:
         raise InputError("a task needs --label COLUMN, and --class CONTROL --class CASE")
     with connect(ctx, writes=True) as client:
-        found = client.post("/api/tasks", {"task": {"name": name, **definition}, "policy": policy})
+        body = {"task": {"name": name, **definition}, "policy": policy}
+        found = client.post("/api/tasks", body, TaskStanding)
     if as_json:
         return emit([found])
-    counts = ", ".join(f"{count} {label}" for label, count in found["reference"].items())
-    state = f"It {found['lacks']}." if found["lacks"] else "It is ready."
-    return say(f'Task "{found["name"]}" has a reference of {counts}. {state}')
+    counts = ", ".join(f"{count} {label}" for label, count in found.reference.items())
+    state = f"It {found.lacks}." if found.lacks else "It is ready."
+    return say(f'Task "{found.name}" has a reference of {counts}. {state}')
 
 
 @task.command("list")
 def list_tasks(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the tasks, each with its reference and model, or what it lacks."""
     with connect(ctx) as client:
-        found = client.get("/api/tasks")
+        found = client.get("/api/tasks", list[TaskStanding])
     return emit(found) if as_json else table(map(task_row, found), "No tasks yet.")
 
 
@@ -46,15 +50,15 @@ def list_tasks(ctx: typer.Context, as_json: AsJson = False) -> None:
 def show(ctx: typer.Context, name: TaskName = None, as_json: AsJson = False) -> None:
     """Show a task's definition, policy and state."""
     with connect(ctx) as client:
-        found = client.get(task_path(client, name))
+        found = client.get(task_path(client, name), TaskStanding)
     if as_json:
         return emit([found])
-    if study := found["task"]["study"]:
-        found["task"]["study"] = study.get("summary_sha256", "yes")
-    last = found.pop("last_decision")
-    decided = last and f"{last['kind']} at {when(last['at'])}: {last['reason']}"
-    policy = {name: value for name, value in found.pop("policy").items() if value is not None}
-    return fields(found.pop("task") | policy | found | {"last_decision": decided})
+    study, last = found.task.study, found.last_decision
+    return fields(
+        dict(found.task) | dict(found.policy) | dict(found) | {"task": None, "policy": None}
+        | {"study": study and study.get("summary_sha256", "yes")}
+        | {"last_decision": last and f"{when(last.at)} {decided(last)}"}
+    )
 
 
 @task.command()
@@ -66,18 +70,18 @@ def remove(
 ) -> None:
     """Stop scoring a task. Its models and results stay in the ledger."""
     with connect(ctx, writes=True) as client:
-        found = client.delete(task_path(client, name), reason=reason)
+        found = client.delete(task_path(client, name), Removed, reason=reason)
     return emit([found]) if as_json else say(f'Task "{name}" is removed; its results are kept.')
 
 
-def task_row(found: dict[str, Any]) -> dict[str, Any]:
+def task_row(found: TaskStanding) -> dict[str, object]:
     """A task as a row of a table."""
-    version = found["model_version"]
+    version = found.model_version
     return {
-        "task": found["name"],
-        "label": found["task"]["label"],
-        "reference": found["reference"],
-        "method": found["task"]["method"],
-        "model": version and f"v{version}{' (held)' if found['held'] else ''}",
-        "lacks": found["lacks"],
+        "task": found.name,
+        "label": found.task.label,
+        "reference": found.reference,
+        "method": found.task.method,
+        "model": version and f"v{version}{' (held)' if found.held else ''}",
+        "lacks": found.lacks,
     }

@@ -7,8 +7,6 @@ from functools import cached_property
 from itertools import compress
 from operator import lt
 
-import numpy as np
-
 from adaptms.domain.names import fold
 from adaptms.domain.source import Source
 from adaptms.domain.types import Floats, Metadata
@@ -30,6 +28,8 @@ class Measurement:
         cls, proteins: Sequence[str], values: Floats, quantity: str = UNSPECIFIED
     ) -> "Measurement":
         """From unique protein ids and linear intensities, in any order and with gaps."""
+        import numpy as np  # here, so that a command that only reads answers does without it
+
         values = np.asarray(values, dtype=np.float64)
         # Zero means "not detected" in every engine's output.
         seen = np.isfinite(values) & (values > 0)
