@@ -1,13 +1,15 @@
 """`token`, `webhook` and `dead`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from adaptms.domain.errors import InputError
-from adaptms_services.answers.audit import NamedToken, NewToken
-from adaptms_services.answers.service import Removed
 from adaptms.domain.events import Role
+from adaptms_services.answers.audit import NamedToken, NewToken, Revoked
+from adaptms_services.answers.redis import ListedLetter, Retried
+from adaptms_services.answers.service import Removed
+from adaptms_services.answers.webhooks import NewWebhook, Webhook
 from adaptms_services.cli.context import connect
 from adaptms_services.cli.options import AsJson, Limit, group
 from adaptms_services.cli.output import emit, say, table, warn, when
@@ -52,7 +54,7 @@ def list_tokens(ctx: typer.Context, as_json: AsJson = False) -> None:
 def revoke(ctx: typer.Context, name: Name, as_json: AsJson = False) -> None:
     """End a token, with its sessions and feeds."""
     with connect(ctx, writes=True) as client:
-        found = client.delete("/api/tokens", name=name)
+        found = client.delete("/api/tokens", Revoked, name=name)
     return emit([found]) if as_json else say(f'The token of "{name}" is revoked.')
 
 
@@ -60,18 +62,18 @@ def revoke(ctx: typer.Context, name: Name, as_json: AsJson = False) -> None:
 def add_webhook(ctx: typer.Context, target: Target, as_json: AsJson = False) -> None:
     """Have a serving hub post events to a URL, and print the secret that signs them."""
     with connect(ctx, writes=True) as client:
-        found = client.post("/api/webhooks", {"url": target})
+        found = client.post("/api/webhooks", {"url": target}, NewWebhook)
     if as_json:
         return emit([found])
     warn("Events will be signed with this secret. It cannot be shown again.")
-    return say(found["secret"])
+    return say(found.secret)
 
 
 @webhook.command("list")
 def list_webhooks(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the webhooks."""
     with connect(ctx) as client:
-        found = client.get("/api/webhooks")
+        found = client.get("/api/webhooks", list[Webhook])
     return emit(found) if as_json else table(found, "No webhooks.")
 
 
@@ -79,7 +81,7 @@ def list_webhooks(ctx: typer.Context, as_json: AsJson = False) -> None:
 def remove(ctx: typer.Context, target: Target, as_json: AsJson = False) -> None:
     """Stop posting to a URL."""
     with connect(ctx, writes=True) as client:
-        found = client.delete("/api/webhooks", url=target)
+        found = client.delete("/api/webhooks", Removed, url=target)
     return emit([found]) if as_json else say("The webhook is removed.")
 
 
@@ -87,7 +89,7 @@ def remove(ctx: typer.Context, target: Target, as_json: AsJson = False) -> None:
 def list_dead(ctx: typer.Context, limit: Limit = 100, as_json: AsJson = False) -> None:
     """List refused events, each with its reason."""
     with connect(ctx) as client:
-        found = client.get("/api/dead", limit=limit)
+        found = client.get("/api/dead", list[ListedLetter], limit=limit)
     return emit(found) if as_json else table(found, "No dead letters.")
 
 
@@ -102,5 +104,5 @@ def retry(
     if bool(ids) == everything:
         raise InputError("give ids from `adaptms dead`, or --all")
     with connect(ctx) as client:
-        found = client.post("/api/dead/retry", {"ids": ids or None})
-    return emit([found]) if as_json else say(f"Sent again: {found['retried']}.")
+        found = client.post("/api/dead/retry", {"ids": ids or None}, Retried)
+    return emit([found]) if as_json else say(f"Sent again: {found.retried}.")

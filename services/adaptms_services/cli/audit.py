@@ -9,8 +9,8 @@ import typer
 from adaptms.domain.errors import AdaptmsError, InputError
 from adaptms.domain.ledger import LedgerEntry, Verification
 from adaptms_services.answers.audit import LedgerHead, Withdrawal
-from adaptms_services.cli.entries import entry_row
 from adaptms_services.cli.context import connect, home_of, url_of
+from adaptms_services.cli.entries import entry_row
 from adaptms_services.cli.options import (
     AsJson,
     Limit,
@@ -21,7 +21,7 @@ from adaptms_services.cli.options import (
     group,
     option,
 )
-from adaptms_services.cli.output import emit, plain, say, some, table, when
+from adaptms_services.cli.output import emit, say, some, table
 
 Results = Annotated[list[str] | None, option("ID", "A result; may be repeated.", "--result")]
 

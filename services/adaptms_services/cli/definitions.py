@@ -84,7 +84,9 @@ def task_options(
 
 
 def policy_options(
-    every: Annotated[str | None, _usually("every_seconds", "Between refreshes: seconds, or as 10m.", "DURATION")] = None,
+    every: Annotated[
+        str | None, _usually("every_seconds", "Between refreshes: seconds, or as 10m.", "DURATION")
+    ] = None,
     cron: Annotated[
         str | None, option("FIELDS", 'Refresh at set times, as "0 2 * * *" (UTC).')
     ] = None,

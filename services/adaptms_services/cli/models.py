@@ -1,20 +1,24 @@
 """`refresh`, `models`, `promote`, `rollback` and `rescore`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from adaptms.domain.errors import AdaptmsError, InputError, NotFoundError
+from adaptms.domain.events import Kind
 from adaptms_services.answers.results import Rescored
 from adaptms_services.answers.tasks import (
-    Comparison, ModelVersion, Overridden, Refreshed, TaskStanding
+    Comparison,
+    ModelVersion,
+    Overridden,
+    Refreshed,
+    TaskStanding,
 )
-from adaptms.domain.events import Kind
-from adaptms_services.client import Client
 from adaptms_services.cli.context import connect, segment, task_path, task_paths
 from adaptms_services.cli.entries import decided
 from adaptms_services.cli.options import AsJson, OfTask, Reason, Samples, TaskName, group
 from adaptms_services.cli.output import emit, fields, say, table, when
+from adaptms_services.client import Client
 
 Version = Annotated[
     str | None, typer.Argument(metavar="VERSION", help="A number, or the start of a model's id.")
@@ -180,7 +184,14 @@ def _model_row(model: ModelVersion) -> dict[str, object]:
     }
 
 
-def _decide(ctx: typer.Context, task: str | None, action: str, version: str | None, reason: str | None, as_json: bool) -> None:
+def _decide(
+    ctx: typer.Context,
+    task: str | None,
+    action: str,
+    version: str | None,
+    reason: str | None,
+    as_json: bool,
+) -> None:
     with connect(ctx, writes=True) as client:
         body = {"version": version, "reason": reason}
         found = client.post(f"{task_path(client, task)}/{action}", body, Overridden)

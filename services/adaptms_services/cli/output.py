@@ -73,7 +73,9 @@ def table(rows: Iterable[_Row], empty: str = "None.") -> None:
 
 def fields(values: _Row, indent: int = 0) -> None:
     """One thing's properties, a line each. Those without a value are left out."""
-    shown = {plain(k).replace("_", " "): _data(v) for k, v in dict(values).items() if plain(v) != "-"}
+    shown = {
+        plain(k).replace("_", " "): _data(v) for k, v in dict(values).items() if plain(v) != "-"
+    }
     width = max(map(len, shown), default=0) + 2
     for name, value in shown.items():
         if isinstance(value, Mapping) and any(

@@ -10,13 +10,13 @@ import typer
 
 from adaptms.domain.errors import InputError
 from adaptms.formats.folders import find_files
-from adaptms.formats.receipts import FileRead, TableReport, Unmatched
+from adaptms.formats.receipts import FileRead, Unmatched
 from adaptms_services.answers.samples import Added
-from adaptms_services.client import Client
 from adaptms_services.cli.context import connect
 from adaptms_services.cli.options import AsJson, Sheet, expands, read_options
 from adaptms_services.cli.output import emit, say, some, table, warn
 from adaptms_services.cli.results import print_results
+from adaptms_services.client import Client
 
 Paths = Annotated[
     list[Path], typer.Argument(metavar="PATH", help="Files or folders.", readable=False)
@@ -102,8 +102,9 @@ def gather(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
     return list(files), errors
 
 
-def print_unmatched(unmatched: Sequence[Unmatched]) -> None:
+def print_unmatched(found: Sequence[Unmatched]) -> None:
     """Runs without a row and rows without a run, on standard error."""
+    unmatched = list(map(Unmatched.model_validate, found))
     for kind, count in Counter(item.kind for item in unmatched).items():
         warn(f"{count} {'sheet row' if kind == 'row' else kind}{'s' * (count > 1)} did not match:")
         items = sorted((u for u in unmatched if u.kind == kind), key=lambda u: not u.nearest)
@@ -158,7 +159,9 @@ def _finish(answer: Added, as_json: bool) -> None:
         if len(read) > _LISTED:
             say(f"and {len(read) - _LISTED} more files")
         counts = answer.counts
-        stored = "Samples: {new} new, {revised} revised, {unchanged} unchanged. ".format(**dict(counts))
+        stored = "Samples: {new} new, {revised} revised, {unchanged} unchanged. ".format(
+            **dict(counts)
+        )
         say(stored * bool(answer.samples) + f"Metadata: {counts.metadata_changed} changed.")
     notes = dict.fromkeys(note for file in read if file.report for note in file.report.notes)
     for note in list(notes)[:_LISTED]:

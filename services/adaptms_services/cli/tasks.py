@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from adaptms.domain.errors import InputError
-from adaptms_services.answers.tasks import TaskStanding
-from adaptms_services.cli.entries import decided
 from adaptms_services.answers.service import Removed
+from adaptms_services.answers.tasks import TaskStanding
 from adaptms_services.cli.context import connect, task_path
 from adaptms_services.cli.definitions import policy_options, task_options
+from adaptms_services.cli.entries import decided
 from adaptms_services.cli.options import AsJson, Reason, TaskName, expands, group
 from adaptms_services.cli.output import emit, fields, say, table, when
 
@@ -55,7 +55,10 @@ def show(ctx: typer.Context, name: TaskName = None, as_json: AsJson = False) -> 
         return emit([found])
     study, last = found.task.study, found.last_decision
     return fields(
-        dict(found.task) | dict(found.policy) | dict(found) | {"task": None, "policy": None}
+        dict(found.task)
+        | dict(found.policy)
+        | dict(found)
+        | {"task": None, "policy": None}
         | {"study": study and study.get("summary_sha256", "yes")}
         | {"last_decision": last and f"{when(last.at)} {decided(last)}"}
     )

@@ -8,7 +8,7 @@ import pytest
 
 from adaptms.domain.errors import InputError, StoreBusyError
 from adaptms.simulation.files import write_matrix
-from adaptms.store.references import load_samples
+from adaptms_services.answers.service import Status
 from adaptms_services.client import AccessError, HubUnreachableError, connect
 from adaptms_services.hub import Hub
 from adaptms_services.serving import serve
@@ -41,10 +41,18 @@ def test_a_stale_address_neither_misleads_nor_gets_the_token(tmp_path, stranger)
     (tmp_path / "address").write_text(url)
     (tmp_path / "token").write_text("ams_secret")
     with connect(tmp_path) as client:
-        assert client.get("/api/status")["serving"] is False
+        assert client.get("/api/status", Status).serving is False
     assert seen and "ams_secret" not in str(seen)
     with pytest.raises(HubUnreachableError), connect(tmp_path, in_process=False):
         pass
+
+
+def test_an_answer_of_another_shape_is_named_as_such(stranger):
+    with (
+        connect(None, stranger[0]) as client,
+        pytest.raises(HubUnreachableError, match="not a hub"),
+    ):
+        client.get("/api/status", Status)
 
 
 def test_a_proxy_in_the_environment_is_not_used(server, home, stranger, monkeypatch):
@@ -54,14 +62,14 @@ def test_a_proxy_in_the_environment_is_not_used(server, home, stranger, monkeypa
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
     with connect(home) as client:
-        assert client.get("/api/status")["serving"] and not seen
+        assert client.get("/api/status", Status).serving and not seen
 
 
 def test_a_copy_of_a_served_home_is_another_home(server, home, tmp_path):
     for name in ("address", "token"):
         shutil.copy(home / name, tmp_path)
     with connect(tmp_path) as client:
-        assert client.get("/api/status")["samples"] == 0
+        assert client.get("/api/status", Status).samples == 0
 
 
 def test_a_remote_hub_that_is_away_is_told_from_one_that_refuses(server):
@@ -88,7 +96,7 @@ def test_a_delivery_is_sent_again_after_back_pressure(server, home, lab, tmp_pat
     name = 'a "b"; c/ü.tsv'
     with connect(home) as client:
         answer = client.deliver([(write_matrix([sample], tmp_path / "m.tsv"), name)])
-    assert (answer["samples"], answer["files"][0]["name"]) == ([sample.id], name)
+    assert (answer.samples, answer.files[0].name) == ([sample.id], name)
 
 
 def test_an_upload_over_the_limit_is_told_so(server, home, tmp_path):
@@ -98,13 +106,12 @@ def test_an_upload_over_the_limit_is_told_so(server, home, tmp_path):
 
 
 def test_a_slice_arrives_exactly(server, home):
-    store = server.hub.store
     with connect(home) as client:
         with client.stream("GET", "/api/measurements", {"where": "Diagnosis=CASE"}) as response:
             samples, _ = read_slice(response.iter_bytes())
         with pytest.raises(InputError, match="values found: case, control"):
             client.get("/api/measurements", where="diagnosis=ill")
-    stored = load_samples(store, [store.state.snapshot(sample.id) for sample in samples])
+    stored = [s for some in server.hub.samples.measurements({"diagnosis": "case"}) for s in some]
     assert len(samples) == 15
     for sample, same in zip(samples, stored, strict=True):
         assert (sample.subject, sample.metadata) == (same.subject, same.metadata)
@@ -123,5 +130,5 @@ def test_a_watched_folder_is_ingested(tmp_path, lab):
     [sample] = lab.draw(1)
     write_matrix([sample], tmp_path / "in" / "run.tsv")
     with served(tmp_path / "home", watch=tmp_path / "in", quiet_seconds=0.05) as running:
-        eventually(lambda: sample.id in running.hub.store.state.measured)
+        eventually(lambda: running.hub.samples.get(sample.id))
     assert not (tmp_path / "home" / "address").exists()

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from adaptms.simulation.files import write_matrix, write_sheet
-from adaptms.store import queries
+from adaptms_services.app.results import Results
 from adaptms_services.cli.main import main
 from adaptms_services.web.api import waiting
 from tests.integration.api.served import served
@@ -180,7 +180,7 @@ def test_dead_letters_and_missing_workers_of_a_hub_on_redis(adaptms, home, lab, 
 
 def test_a_fault_in_a_route_is_one_line_and_frees_the_store(adaptms, capsys, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(SystemExit) as ended:
-        patch.setattr(queries, "result_seqs", lambda *_, **__: 1 / 0)
+        patch.setattr(Results, "choose", lambda *_, **__: 1 / 0)
         main(["results"])
     [line] = capsys.readouterr().err.splitlines()
     assert ended.value.code == 1 and "ZeroDivisionError" in line
