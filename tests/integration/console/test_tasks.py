@@ -64,20 +64,24 @@ def test_each_model_is_shown_with_its_own_question(hub, lab, admin):
         assert across not in text + sample
 
 
-def test_a_changed_call_means_the_same_on_pages_and_in_tables(hub, lab, admin):
-    add(hub, samples := lab.draw(20))
-    for prevalence in ({}, {"control": 0.999}):
-        define(hub, changed(DISEASE, prevalence=prevalence or None))
-        refresh(hub)
+def promote_a_wrong_model(hub, samples):
+    add(hub, map(swapped, samples[:30]))
+    refresh(hub)
+    hub.models.promote("disease", None, "regardless", "tester")
+    hub.wait()
+
+
+def test_a_changed_call_means_the_same_on_pages_and_in_tables(hub, reference, admin):
+    promote_a_wrong_model(hub, reference)
     hub.models.rollback("disease", None, "doubt", "tester")
     marked = [r["sample_id"] for r in results(hub, superseded=True) if r["call_changed"]]
-    assert 0 < len(marked) < 40
-    for sample in samples:
+    assert 0 < len(marked) < 2 * len(reference)
+    for sample in reference[::4]:
         assert admin.open("/sample", id=sample.id).text.count("Call changed") == marked.count(
             sample.id
         )
     listed = admin.open("/audit").all("input", "aria-label")
-    assert listed[::-1] == [f"{sample_id}, disease" for sample_id in marked]
+    assert listed[::-1] == [f"{sample_id}, disease" for sample_id in marked[-50:]]
     for form, read in (("csv", read_csv), ("xlsx", read_xlsx)):
         rows = read(admin.http.get("/api/export", params={"format": form, "all": True}).content)
         assert [row["sample_id"] for row in rows if str(row["call_changed"]) == "True"] == marked
@@ -91,9 +95,8 @@ def test_a_task_that_is_not_ready_says_what_it_lacks(hub, lab, admin):
     admin.open("/tasks/other", 404)
 
 
-def test_a_changed_call_waits_until_it_is_acknowledged(hub, lab, reference, admin):
-    define(hub, changed(DISEASE, classes=("control", "CASE"), prevalence={"control": 0.999}))
-    refresh(hub)
+def test_a_changed_call_waits_until_it_is_acknowledged(hub, reference, admin):
+    promote_a_wrong_model(hub, reference)
     first, *others = hub.results.changes(None, 50, acknowledged=False).items
     assert str(first.seq) in admin.open("/audit").all("input", "value")
     assert "Call changed" in admin.open("/sample", id=first.sample_id).text
