@@ -13,14 +13,17 @@ from adaptms.domain.errors import StoreError
 from adaptms.domain.events import Erased, Event
 from adaptms.store.store import Listener, Store
 from adaptms_services.app.audit import Audit
+from adaptms_services.app.browsing import Browsing
 from adaptms_services.app.models import Models
 from adaptms_services.app.overview import Overview
 from adaptms_services.app.previews import Previews
 from adaptms_services.app.results import Results
 from adaptms_services.app.samples import Samples
 from adaptms_services.app.sites import Sites
+from adaptms_services.app.streams import Streams
 from adaptms_services.app.tasks import Tasks
 from adaptms_services.app.tokens import Tokens
+from adaptms_services.app.webhooks import Webhooks
 from adaptms_services.messaging.embedded import LocalScorers
 from adaptms_services.scheduler.refresh import Refresher
 from adaptms_services.scheduler.timer import Timer
@@ -54,8 +57,9 @@ class Hub:
 
         self.samples, self.tasks, self.results = Samples(store), Tasks(store), Results(store)
         self.models, self.sites = Models(store, refresher), Sites(store)
-        self.previews = Previews(store, self._scorer)
+        self.previews, self.browsing = Previews(store, self._scorer), Browsing(store, self._scorer)
         self.audit, self.tokens = Audit(store, refresher), Tokens(store)
+        self.streams, self.webhooks = Streams(store, self.audit), Webhooks(store)
         self.overview = Overview(store, self.tasks)
 
         self._wired = ExitStack()

@@ -1,30 +1,31 @@
 """From the samples stream into the store: in order, and acknowledged only once on disk."""
 
+import asyncio
 import logging
 import threading
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import redis
 
 from adaptms.domain.errors import InputError, StoreError
-from adaptms.domain.names import category
 from adaptms.domain.sample import SampleEvent
-from adaptms.store.store import Store
+from adaptms_services.answers.redis import DeadLetter
+from adaptms_services.hub import Hub
 from adaptms_services.ingest.events import MAX_EVENT_BYTES, parse_event
-from adaptms_services.ingest.worker import ingest, refuse
-from adaptms_services.messaging.streams import dead_letters, keys
-from adaptms_services.messaging.streams.consumer import Consumer, TooMuchError, consume
-from adaptms_services.messaging.streams.server import Command, Server, StreamEntry, settle
+from adaptms_services.messaging.streams import keys
+from adaptms_services.messaging.streams.broker import Broker, Subscriber
+from adaptms_services.messaging.streams.dead_letters import DeadLetters
+from adaptms_services.messaging.streams.server import Fields, settle
 
 log = logging.getLogger(__name__)
 
 ACTOR = "redis"
 MAX_TRIES = 5  # of one event on its own, each ending in an exception or in the hub's death
 
-# Enough to pay for a commit. A batch of more bytes is read again, entry by entry.
-_CONSUMER = Consumer(keys.SAMPLES, keys.HUB_GROUP, keys.HUB_GROUP, 64, max_bytes=32 * 2**20)
+_BATCH = 64  # entries: enough to pay for a commit
 _PAUSE_SECONDS = 1.0  # before trying again, when the store cannot be written
 
 # An entry's `json` field and its length. What is too long to store never leaves Redis.
@@ -49,6 +50,11 @@ class _Item:
     event: SampleEvent | None = None
     refusal: str | None = None
 
+    @classmethod
+    def decode(cls, entry_id: bytes, fields: Fields) -> "_Item":
+        """The event is read later, off the event loop."""
+        return cls(entry_id, raw := fields.get(keys.FIELD), len(raw or b""))
+
     @property
     def place(self) -> str:
         """As the ledger notes it. The checksum is for an emptied Redis, which may reuse an id."""
@@ -56,36 +62,38 @@ class _Item:
 
 
 class Intake:
-    """One connection's worth of reading."""
+    """The subscriber of the samples stream."""
 
-    def __init__(self, server: Server, store: Store, stop: threading.Event) -> None:
+    def __init__(self, broker: Broker, hub: Hub, stop: threading.Event) -> None:
         self.problem: str | None = None  # why samples are not being stored
-        self._server, self._store, self._stop = server, store, stop
+        self._server, self._hub, self._stop = broker.server, hub, stop
+        self.dead = DeadLetters(broker.server, hub)
+        source = (keys.SAMPLES, keys.HUB_GROUP, keys.HUB_GROUP)
+        self._samples = Subscriber(broker, source, _BATCH, _Item.decode, self._on_samples)
 
-    def run(self) -> None:
+    async def run(self) -> None:
         """Until `stop`, or until Redis fails."""
-        while not self._stop.is_set():
-            self._replay()
-            with suppress(TooMuchError):
-                consume(self._server, _CONSUMER, self._handle, self._stop)
+        await self._samples.run(self._stop, lambda: asyncio.to_thread(self._replay))
 
-    def _handle(self, entries: list[StreamEntry]) -> None:
-        raws = [(entry_id, fields.get(keys.FIELD)) for entry_id, fields in entries]
+    async def _on_samples(self, items: list[_Item]) -> None:
+        await asyncio.to_thread(self._take_in_order, items)
+
+    def _take_in_order(self, items: list[_Item]) -> None:
         try:
-            pending = self._take([_Item(entry_id, raw, len(raw or b"")) for entry_id, raw in raws])
+            # More are pending if a delivery was lost on its way, and those come first.
+            if self._server.client.xpending(keys.SAMPLES, keys.HUB_GROUP)["pending"] == len(items):
+                return self._take(items)
         except redis.RedisError:
             raise
         except Exception as error:
             log.error("a batch of events was not stored: %s", error)
-            pending = True
-        if pending:
-            self._replay()
+        return self._replay()
 
     def _replay(self) -> None:
         """Take what was delivered and not acknowledged one by one, so that a culprit stands out."""
         found = self._server.client.xpending_range(keys.SAMPLES, keys.HUB_GROUP, "-", "+", 2**31)
         ids = [entry["message_id"] for entry in found]
-        last_place = self._store.state.last_event or ""
+        last_place = self._hub.streams.last_place()
         last_id = last_place.partition("/")[0].encode()
         last = self._peek(last_id) if last_id in ids else None
         seen = ids.index(last_id) + 1 if last and last.place == last_place else 0
@@ -124,56 +132,51 @@ class Intake:
         found = self._server.client.eval(_PEEK, 1, *arguments)
         return _Item(entry_id, *found) if found else None
 
-    def _take(self, items: list[_Item], *, seen: bool = False) -> bool:
-        """Store or refuse each item, then acknowledge. Says whether others are left pending.
+    def _take(self, items: list[_Item], *, seen: bool = False) -> None:
+        """Store or refuse each item, then acknowledge.
 
         `seen` items lie before the last one stored: a second time would undo later corrections.
         """
-        store = self._store
+        streams = self._hub.streams
         for item in items:
             _parse(item)
-        due = [(i, i.event) for i in items if i.event and not (seen and self._was_taken(i.event))]
-        places = [(store.state.last_event or "") if seen else item.place for item, _ in due]
-        receipts = ingest(store, [event for _, event in due], ACTOR, places)
+        due = [
+            (i, i.event) for i in items if i.event and not (seen and streams.was_stored(i.event))
+        ]
+        places = [streams.last_place() if seen else item.place for item, _ in due]
+        receipts = self._hub.samples.add([event for _, event in due], ACTOR, places)
         for (item, _), receipt in zip(due, receipts, strict=True):
             item.refusal = receipt.error
-        letters = [command for item in items if item.refusal for command in self._refuse(item)]
-        pending, *_ = self._server.write(
-            *letters,
+        refused = [self._refuse(item, item.refusal) for item in items if item.refusal]
+        self._server.write(
+            *(("XADD", keys.DEAD, "*", keys.FIELD, letter) for letter, _ in refused),
+            *(("INCR", keys.REWRITE) for _, erased in refused if erased),
             *settle(keys.SAMPLES, keys.HUB_GROUP, [item.id for item in items]),
             ("DEL", keys.TRIES),
-            ("XPENDING", keys.SAMPLES, keys.HUB_GROUP),
         )
-        if letters:
-            dead_letters.trim(self._server)
-        return bool(pending)
+        if refused:
+            self.dead.bound([letter for letter, _ in refused])
 
-    def _was_taken(self, event: SampleEvent) -> bool:
-        """False for a seen event that was refused, and so still needs its dead letter."""
-        if self._is_erased(event):
-            return False
-        if event.measurement is None:
-            return True
-        stored = self._store.ledger.select(
-            "kind = 'measurement' AND sample_id = ?", event.sample_id
-        )
-        return any(entry.parsed().get("hash") == event.measurement.hash for entry in stored)
-
-    def _is_erased(self, event: SampleEvent) -> bool:
-        state = self._store.state
-        subject = state.pseudonym(category(event.metadata.get("subject") or ""))
-        return event.sample_id in state.erased or subject in state.erased_subjects
-
-    def _refuse(self, item: _Item) -> list[Command]:
-        entry_id, reason, text = item.id.decode(), item.refusal or "", None
-        refuse(self._store, f"{keys.SAMPLES} {entry_id}", reason, ACTOR)
-        erased = item.event is not None and self._is_erased(item.event)
-        if item.raw and item.size <= MAX_EVENT_BYTES and not erased:
+    def _refuse(self, item: _Item, reason: str) -> tuple[bytes, bool]:
+        """Gives its dead letter, and whether the event is of someone who has been erased."""
+        event, text, raw = item.event, None, item.raw if item.size <= MAX_EVENT_BYTES else None
+        sample_id = event.sample_id if event else None
+        if erased := self._hub.streams.is_erased(sample_id, (raw or b"").decode(errors="replace")):
+            reason, sample_id = "its sample or subject was erased, and is not stored again", None
+        elif raw:
             with suppress(UnicodeDecodeError):
-                text = item.raw.decode()
-        letter = dead_letters.event_letter(entry_id, reason, text, item.event)
-        add: Command = ("XADD", keys.DEAD, "*", keys.FIELD, letter)
-        return [add, ("INCR", keys.REWRITE)] if erased else [add]
+                text = raw.decode()
+        self._hub.samples.refuse(f"{keys.SAMPLES} {item.id.decode()}", reason, ACTOR)
+        letter = DeadLetter(
+            kind="event",
+            at=datetime.now(UTC).isoformat(timespec="microseconds"),
+            reason=reason,
+            sample_id=sample_id,
+            entry_id=item.id.decode(),
+            subject=event.metadata.get("subject") if event and text else None,
+            event=text,
+        )
+        return letter.model_dump_json().encode(), erased
 
 
 def _parse(item: _Item) -> None:
