@@ -1,4 +1,4 @@
-"""The ledger, verification, audit bundles, backups, and withdrawal."""
+"""The ledger, verification, SQL, audit bundles, backups, and withdrawal."""
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -7,9 +7,10 @@ from adaptms.audit.backup import backup
 from adaptms.audit.bundle import write_bundle
 from adaptms.audit.verify import verify
 from adaptms.domain.errors import InputError, NotFoundError
-from adaptms.domain.events import Erased, Kind, Withdrawn
-from adaptms.domain.ledger import LedgerEntry, Verification
+from adaptms.domain.events import EntriesLost, Erased, Kind, Withdrawn
+from adaptms.domain.ledger import LedgerEntry, Loss, Verification
 from adaptms.domain.names import category
+from adaptms.domain.query import QueryAnswer
 from adaptms.store.store import Store
 from adaptms_services.answers.audit import AffectedResult, LedgerHead, Withdrawal
 from adaptms_services.answers.paging import Page, page_of
@@ -71,6 +72,19 @@ class Audit:
     def backup(self, path: Path) -> None:
         """A consistent copy of the whole store, as one file."""
         backup(self._store, path)
+
+    def accept_losses(self, reason: str, actor: str) -> list[Loss]:
+        """Record that the entries that are missing will stay so. The rest then verifies."""
+        with self._store.transaction(actor) as transaction:
+            accepted = {(loss.first, loss.last) for loss in self._store.losses if loss.accepted}
+            gaps = {(gap[0], gap[-1]) for gap in self._store.history.gaps()} - accepted
+            for first, last in sorted(gaps):
+                transaction.add(EntriesLost(first=first, last=last, accepted=True, reason=reason))
+        return [Loss(first=first, last=last) for first, last in sorted(gaps)]
+
+    def query(self, sql: str) -> QueryAnswer:
+        """One SELECT from the documented views."""
+        return self._store.query(sql)
 
     def withdraw(
         self,

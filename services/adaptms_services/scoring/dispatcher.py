@@ -11,7 +11,6 @@ from adaptms.domain.outcome import NoCall, ReasonCode
 from adaptms.domain.records import ModelRecord, TaskRecord
 from adaptms.domain.rules.due import Job
 from adaptms.domain.sample import Sample
-from adaptms.store.ledger import now
 from adaptms.store.references import to_score
 from adaptms.store.store import Store, Transaction
 from adaptms_services.answers.service import Backlog
@@ -214,7 +213,7 @@ class Dispatcher:
         return jobs
 
     def _record(self, answer: Scored, transaction: Transaction) -> None:
-        store, outcomes, at = self._store, iter(answer.outcomes), now()
+        store, outcomes, at = self._store, iter(answer.outcomes), self._store.now()
         items = self._batches[answer.batch_id]
         models = {job.model.model_id: job.model for job, _ in items}
         barred = {key for key, model in models.items() if store.tasks.uses_withdrawn(model)}

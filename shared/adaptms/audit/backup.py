@@ -7,11 +7,11 @@ from tempfile import TemporaryDirectory
 
 from adaptms.audit.findings import Findings
 from adaptms.audit.verify import check_chain
-from adaptms.domain.errors import InputError
+from adaptms.domain.errors import InputError, StoreError
 from adaptms.domain.ledger import Restored
 from adaptms.store import schema
 from adaptms.store.home import own
-from adaptms.store.ledger import FILE, HEAD_FILE
+from adaptms.store.ledger import FILE, HEAD_FILE, head_note
 from adaptms.store.store import Store
 
 
@@ -19,6 +19,11 @@ def backup(store: Store, path: Path) -> None:
     """Write the whole store, models included, to one new file that only its owner can read."""
     if path.exists():
         raise InputError(f"{path} exists: a backup never overwrites")
+    if fault := _fault(store, Findings()):
+        raise StoreError(
+            f"no backup was made, as it could not be restored: {fault}. Run `adaptms verify`, "
+            "and keep a copy of the home folder, made while no hub runs."
+        )
     with schema.explained(path), TemporaryDirectory(dir=path.parent) as folder:
         store.copy(copy := Path(folder, FILE))
         copy.chmod(0o600)
@@ -35,14 +40,20 @@ def restore(path: Path, home: Path) -> Restored:
             raise InputError(f"{home} has a store already: restore into a new --home")
         with schema.explained(path), TemporaryDirectory(dir=home) as folder:
             shutil.copyfile(path, Path(folder, FILE))
-            findings = Findings()
             with closing(Store(Path(folder))) as store:
-                check_chain(store, findings, head := store.head)
-            if findings.problems or head.seq == 0:
-                faults = [f"entry {p.seq}: {p.problem}" for p in findings.problems]
-                raise InputError(f"{path} was not restored: {[*faults, 'it is empty'][0]}")
-            (home / HEAD_FILE).write_text(f"{head.seq:020} {head.hash}\n")
-            Path(folder, FILE).replace(home / FILE)
+                head, fault = store.head, _fault(store, findings := Findings())
+            if fault:
+                raise InputError(f"{path} was not restored: {fault}")
+            schema.log_of(home / FILE).unlink(missing_ok=True)  # of a store that was deleted
+            (home / HEAD_FILE).write_bytes(head_note(head))
+            schema.install(Path(folder, FILE), home / FILE)
     finally:
         lock.release()
     return Restored(home=str(home), entries=findings.entries, head=str(head))
+
+
+def _fault(store: Store, findings: Findings) -> str | None:
+    """Why a store could not be restored. A loss that is on record is no reason."""
+    check_chain(store, findings, head := store.head)
+    faults = (f"entry {p.seq}: {p.problem}" for p in findings.problems if not p.lost)
+    return next(faults, None if head.seq else "it is empty")

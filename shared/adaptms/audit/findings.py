@@ -1,10 +1,10 @@
 """What a verification found."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from adaptms.domain.events import ResultIssued
-from adaptms.domain.ledger import Head, NotReplayable, Problem, Verification
+from adaptms.domain.events import EntriesLost, ResultIssued
+from adaptms.domain.ledger import Head, Loss, NotReplayable, Problem, Verification
 from adaptms.store.entries import Entry, chain, digest_of
 
 _LISTED = 1000  # of each kind; the counts are complete
@@ -18,6 +18,7 @@ class Findings:
     reproduced: int = 0
     problems: list[Problem] = field(default_factory=list)
     not_replayable: list[NotReplayable] = field(default_factory=list)
+    accepted_losses: list[Loss] = field(default_factory=list)
 
     def problem(self, entry: Entry, text: str) -> None:
         """Name a row that fails."""
@@ -27,6 +28,16 @@ class Findings:
         """Name rows that are gone."""
         rows = f"entry {first} was" if first == last else f"entries {first} to {last} were"
         self.problems.append(Problem(seq=first, problem=f"{rows} removed"))
+
+    def gap(self, first: int, last: int, recorded: Sequence[EntriesLost]) -> None:
+        """Name rows that are gone from before a later one, with what the ledger says of them."""
+        said = [loss for loss in recorded if (loss.first, loss.last) == (first, last)]
+        if any(loss.accepted for loss in said):
+            self.accepted_losses.append(Loss(first=first, last=last))
+        elif said:
+            self.problems.append(Problem(seq=first, problem=said[0].advice, lost=True))
+        else:
+            self.missing(first, last)
 
     def cannot_replay(self, entry: Entry, reason: str) -> None:
         """Name a result that is intact, as far as can be told, and cannot be computed again."""
@@ -60,6 +71,7 @@ class Findings:
             problems=self.problems[:_LISTED],
             not_replayable_count=len(self.not_replayable),
             not_replayable=self.not_replayable[:_LISTED],
+            accepted_losses=self.accepted_losses,
         )
 
 

@@ -48,7 +48,7 @@ def check_chain(store: Store, findings: Findings, last: Head) -> dict[str, list[
             findings.problem(entry, "it occurs twice")
             continue
         if gap := entry.seq > at.seq + 1:
-            findings.missing(at.seq + 1, entry.seq - 1)
+            findings.gap(at.seq + 1, entry.seq - 1, store.losses)
         _check(store, findings, entry, None if gap else at.hash, intact)
         at = Head(entry.seq, entry.hash)
     if at.seq < last.seq:

@@ -51,6 +51,7 @@ class Kind(StrEnum):
     DRIFT = "drift"
     WITHDRAWN = "withdrawn"
     ERASED = "erased"
+    LOST = "lost"
     ACCESS = "access"
     WEBHOOK = "webhook"
 
@@ -304,6 +305,24 @@ class Erased(Event):
     samples: tuple[str, ...]
     subjects: tuple[str, ...]  # pseudonyms
     entries: tuple[int, ...]  # whose content is removed
+
+
+class EntriesLost(Event):
+    """Entries that were acknowledged are gone: first as it was found, then as an admin accepts."""
+
+    kind: Kind = Kind.LOST
+    first: int
+    last: int
+    accepted: bool = False
+    reason: str = ""
+
+    @property
+    def advice(self) -> str:
+        return (
+            f"entries {self.first} to {self.last} were lost or removed after they had been "
+            "acknowledged. Send again the samples and labels that came last, repeat any withdrawal "
+            "or revocation, and then run `adaptms ledger accept-loss`"
+        )
 
 
 class AccessChanged(Event):

@@ -51,6 +51,7 @@ class Problem(_Row):
     """An entry that is not as it should be."""
 
     problem: str
+    lost: bool = Field(False, description="A loss that is on record, and not yet accepted.")
 
 
 class NotReplayable(_Row):
@@ -58,6 +59,13 @@ class NotReplayable(_Row):
 
     result_id: str | None
     reason: str
+
+
+class Loss(Value):
+    """Entries that were acknowledged, and are gone."""
+
+    first: int
+    last: int
 
 
 class Verification(Value):
@@ -71,6 +79,7 @@ class Verification(Value):
     problems: list[Problem]
     not_replayable_count: int
     not_replayable: list[NotReplayable]
+    accepted_losses: list[Loss]
 
 
 class Restored(Value):

@@ -6,8 +6,11 @@ from typing import TypeVar
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.events import Event, Kind, kinds_of
+from adaptms.domain.types import Floats, Ints
 from adaptms.store.entries import Entry
-from adaptms.store.ledger import Ledger
+from adaptms.store.ledger import Ledger, pages_of
+from adaptms.store.rows import among
+from adaptms.store.vocabulary import unpack
 
 E = TypeVar("E", bound=Event)
 
@@ -34,9 +37,16 @@ class History:
         """Whole entries, in order, as the file has them."""
         return self._ledger.fetch(seqs)
 
+    def measurements(self, seqs: Collection[int]) -> Iterator[tuple[int, Ints, Floats]]:
+        """Entry, protein numbers and intensities, in no set order. An erased one is left out."""
+        at_hand = {seq: entry for seq in seqs if (entry := self._recent.get(seq))}
+        yield from ((seq, *unpack(entry.payload or b"")) for seq, entry in at_hand.items())
+        yield from self._ledger.measurements([seq for seq in seqs if seq not in at_hand])
+
     def get(self, seqs: Collection[int]) -> list[Entry]:
         """Entries without their payloads, in order."""
-        return self._ledger.select("seq IN (SELECT unnest(?)) ORDER BY seq", [0, *seqs])
+        pages = map(among, pages_of(seqs))
+        return [entry for page in pages for entry in self._ledger.select(f"{page} ORDER BY seq")]
 
     def walk(self, last: int) -> Iterator[Entry]:
         """Every entry up to `last`, without payloads."""
@@ -47,6 +57,14 @@ class History:
     def strays(self) -> list[Entry]:
         """Rows that are outside the chain."""
         return self._ledger.select("seq < 1")
+
+    def gaps(self) -> list[range]:
+        """The entries that are missing before a later one."""
+        found = self._ledger.query(
+            "SELECT lag(seq, 1, 0) OVER (ORDER BY seq) + 1 AS first, seq FROM ledger "
+            "WHERE seq > 0 QUALIFY first < seq"
+        )
+        return [range(*gap) for gap in found]
 
     def seqs(
         self,
@@ -77,10 +95,10 @@ class History:
 
     def of_samples(self, sample_ids: Collection[str], until: int | None = None) -> list[Entry]:
         """Every entry about these samples, in order."""
-        return self._ledger.select(
-            "sample_id IN (SELECT unnest(?)) AND seq <= ? ORDER BY seq",
-            ["", *sample_ids], self._ledger.head.seq if until is None else until,
-        )  # fmt: skip
+        last = self._ledger.head.seq if until is None else until
+        # The index serves only a list of values, and no other condition beside it.
+        listed = f"sample_id IN ({', '.join('?' * len(sample_ids)) or 'NULL'}) ORDER BY seq"
+        return [entry for entry in self._ledger.select(listed, *sample_ids) if entry.seq <= last]
 
     def search(
         self, text: str = "", kinds: Sequence[Kind] = (), *, before: int | None = None, limit: int
@@ -88,6 +106,7 @@ class History:
         """Entries that mention some text, newest first. Page with `before`, the last `seq` seen."""
         return self._ledger.select(
             "seq < $1 AND ($2 OR list_contains($3, kind)) AND ($4 = '' OR contains(body, $4) OR "
+            "seq IN (SELECT seq FROM pieces WHERE contains(body, $4)) OR "
             "contains(lower(concat_ws(' ', actor, kind, sample_id, task)), lower($4))) "
             "ORDER BY seq DESC LIMIT $5",
             before or self._ledger.head.seq + 1, not kinds, ["", *map(str, kinds)], text, limit,

@@ -1,35 +1,38 @@
-"""The ledger: the only code that reads and writes the database file."""
+"""The ledger: the only way to read and write the database file."""
 
+import re
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import fields, replace
-from datetime import UTC, datetime
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from itertools import starmap
 from operator import attrgetter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 
-from adaptms.domain.errors import StoreError
-from adaptms.store import schema
-from adaptms.store.entries import GENESIS, Draft, Entry, Head, seal
-
-Row = tuple[Any, ...]
+from adaptms.domain.errors import StoreBusyError, StoreError
+from adaptms.domain.events import Kind
+from adaptms.domain.ledger import Head
+from adaptms.domain.query import QueryAnswer
+from adaptms.domain.types import Floats, Ints
+from adaptms.store import rows, schema, sql
+from adaptms.store.copying import copy_entries
+from adaptms.store.entries import GENESIS, Draft, Entry, seal
+from adaptms.store.migration import migrate
+from adaptms.store.rows import Row
+from adaptms.store.vocabulary import pack
 
 FILE = "store.duckdb"
 HEAD_FILE = "head"
 
-_NAMES = [field.name for field in fields(Entry)]
-_ROW = attrgetter(*_NAMES)
-_FULL = ", ".join(_NAMES)
+_FULL = ", ".join(rows.COLUMNS)
 _LIGHT = _FULL.replace("payload", "NULL")
 _PAGE = 256  # rows read at a time, so that a long read never keeps a writer waiting
-# A checkpoint holds a whole row group in memory, so no row may be large. A longer payload is left
-# empty in its row, and kept in the table `pieces`.
-_ROW_BYTES = 96 * 2**10
-_PIECE_BYTES = 16 * 2**10
+_LOG_BYTES = 16 * 2**20  # of write-ahead log, before DuckDB moves it into the file
 
 
 def now() -> str:
@@ -37,162 +40,239 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
-def _append(connection: duckdb.DuckDBPyConnection, table: str, rows: Iterator[Row]) -> None:
-    # The appender writes its rows in one statement as it closes, and none after an error.
-    with connection.appender(table) as appender:
-        appender.append_rows(rows)
+def head_note(head: Head) -> bytes:
+    """The content of the head file. It has one length, so that it is overwritten in place."""
+    return f"{head.seq:020} {head.hash}\n".encode()
 
 
-def _pieces(payloads: dict[int, bytes]) -> Iterator[Row]:
-    for seq, payload in payloads.items():
-        for start in range(0, len(payload), _PIECE_BYTES):
-            yield seq, start, payload[start : start + _PIECE_BYTES]
+def _noted_head(note: Path) -> Head:
+    text = note.read_bytes().strip() if note.exists() else b""
+    if parts := re.fullmatch(rb"(\d{1,20}) ([0-9a-f]{64})", text):
+        return Head(int(parts[1]), parts[2].decode())
+    if text:
+        raise StoreError(
+            f"{note} is damaged, as after a loss of power, so it cannot tell whether the ledger's "
+            "last entries were lost. Delete that file to go on, then run `adaptms verify` and "
+            "check that the latest samples are there."
+        )
+    return Head(0, GENESIS)
+
+
+def pages_of(seqs: Collection[int]) -> Iterator[list[int]]:
+    """Entries' numbers in order, as many at a time as one read takes."""
+    ordered = sorted(seqs)
+    return (ordered[start : start + _PAGE] for start in range(0, len(ordered), _PAGE))
 
 
 class Ledger:
-    """Append-only entries in a DuckDB file. Safe to share between threads."""
+    """Append-only entries in a DuckDB file. Safe to share between threads.
 
-    def __init__(self, home: Path) -> None:
-        self.path = home / FILE
+    Attributes:
+        lost: Entries that were acknowledged, and were not in the file when it was opened.
+        purge_pending: Erased content is hidden from readers, but is still on the disk.
+    """
+
+    def __init__(self, home: Path, *, read_only: bool = False) -> None:
+        self.path, self.read_only, self.purge_pending = home / FILE, read_only, False
         self._lock = threading.RLock()
-        self._copying = threading.Lock()
-        self._connection: duckdb.DuckDBPyConnection | None = None
-        self.head = self._stored_head()
-        # The head is also kept beside the file, or cutting off the last rows would leave a valid
-        # chain. Entries go on from the later of the two, so that such a gap stays to be seen.
-        note = home / HEAD_FILE
-        note.touch()
-        if noted := note.read_text().split():
-            self.head = max(self.head, Head(int(noted[0]), noted[1]), key=attrgetter("seq"))
-        self._note = note.open("r+b", buffering=0)
+        self._copying = threading.Lock()  # held by whatever reads the whole file
+        self._connection: schema.Connection | None = None
+        self._erased: frozenset[int] = frozenset()
+        self._stop_query = threading.Event()
+        with ExitStack() as opened, schema.explained(home):
+            noted = _noted_head(note := home / HEAD_FILE)
+            if schema.format_of(connection := self._connected()) < schema.FORMAT:
+                self._connection = None
+                if read_only:
+                    self.path = Path(opened.enter_context(TemporaryDirectory()), FILE)
+                migrate(connection, home / FILE, self.path)
+            opened.callback(self._disconnect)
+            stored, self._last_at = self._last()
+            # The head is also kept beside the file, or cutting off the last rows would leave a
+            # valid chain. Entries go on from the later of the two, so that a gap stays to be seen.
+            self.head = max(stored, noted, key=attrgetter("seq"))
+            self.lost = range(stored.seq + 1, self.head.seq + 1)
+            if not read_only:
+                schema.remove(self.path.with_suffix(".purged"))
+                note.touch()
+                self._note = opened.enter_context(note.open("r+b", buffering=0))
+            self._opened = opened.pop_all()
 
     def close(self) -> None:
         """Let go of the file."""
-        with self._copying, self._lock:
-            self._disconnect()
-            self._note.close()
+        with self._alone():
+            self._opened.close()
+
+    def now(self) -> str:
+        """The present; or, if the clock has been set back, the moment after the last entry."""
+        if (present := now()) > self._last_at:
+            return present
+        after = datetime.fromisoformat(self._last_at) + timedelta(microseconds=1)
+        return after.isoformat(timespec="microseconds")
 
     def query(self, sql: str, *parameters: Any) -> list[Row]:
-        """Run one statement. Users' text goes in `parameters`, never in `sql`."""
-        with self._lock, schema.explained(self.path):
-            return self._connected().execute(sql, parameters).fetchall()
+        """Run one statement. Users' text goes in `parameters`, never in `sql`.
+
+        In the table `ledger` a very long body reads `null`; the view `entries` has it whole.
+        """
+        with self._database() as connection:
+            return connection.execute(sql, parameters).fetchall()
 
     def append(self, drafts: Sequence[Draft], actor: str) -> list[Entry]:
         """Record all of the drafts durably, or none."""
+        if self.read_only:
+            raise StoreError(f"{self.path.name} is in a read-only home: nothing can be recorded")
         with self._lock:
-            head, at, entries = self.head, now(), []
+            head, at, entries = self.head, self.now(), []
             for draft in drafts:
                 entries.append(entry := seal(draft, head, at, actor))
                 head = Head(entry.seq, entry.hash)
             try:
-                self._insert(entries)
+                with self._database() as connection:
+                    rows.insert(connection, entries)
             except StoreError:
                 # A full disk can fail the checkpoint after the commit, and spoil the connection.
                 self._disconnect()
-                if self._stored_head() != head:
+                if self._last()[0] != head:
                     raise
-            self.head = head
+            self.head, self._last_at = head, at
             with suppress(OSError):  # a note that lags is harmless
                 self._note.seek(0)
-                self._note.write(f"{head.seq:020} {head.hash}\n".encode())
+                self._note.write(head_note(head))
             return entries
 
     def select(self, where: str, *parameters: Any) -> list[Entry]:
         """Entries without their payloads. `where` may end in ORDER BY and LIMIT."""
-        rows = self.query(f"SELECT {_LIGHT} FROM ledger WHERE {where}", *parameters)
-        return list(starmap(Entry, rows))
+        found = self.query(f"SELECT {_LIGHT} FROM ledger WHERE {where}", *parameters)
+        return list(map(self._whole, starmap(Entry, found)))
+
+    def find_result(self, result_id: str) -> Entry | None:
+        """A result's entry, without its payload."""
+        found = self.select("result_key = ?", rows.result_key(result_id))
+        return next((entry for entry in found if rows.result_id(entry) == result_id), None)
 
     def fetch(self, seqs: Collection[int]) -> Iterator[Entry]:
         """Whole entries, in order."""
-        ordered = sorted(seqs)
-        for start in range(0, len(ordered), _PAGE):
-            listed = ",".join(map("{:d}".format, ordered[start : start + _PAGE]))
-            rows = self.query(f"SELECT {_FULL} FROM ledger WHERE seq IN ({listed})")
-            yield from map(self._whole, sorted(starmap(Entry, rows), key=attrgetter("seq")))
+        for page in pages_of(seqs):
+            found = self.query(f"SELECT {_FULL} FROM ledger WHERE {rows.among(page)}")
+            entries = sorted(starmap(Entry, found), key=attrgetter("seq"))
+            runs = {e.seq: e for e in entries if e.kind == Kind.MEASUREMENT and not e.payload}
+            for seq, numbers, values in self.measurements(runs):
+                runs[seq].payload = pack(numbers, values)
+            yield from map(self._whole, entries)
+
+    def measurements(self, seqs: Collection[int]) -> Iterator[tuple[int, Ints, Floats]]:
+        """Entry, protein numbers and intensities, in order. An erased measurement is left out."""
+        for page in pages_of(seqs):
+            with self._database() as connection:
+                found = rows.read_measured(connection, page)
+            yield from ((s, *found[s]) for s in page if s in found and s not in self._erased)
 
     def setting(self, name: str) -> str | None:
         """A value that is no fact about samples or models, and so is outside the chain."""
-        rows = self.query("SELECT value FROM settings WHERE name = ?", name)
-        return rows[0][0] if rows else None
+        found = self.query("SELECT value FROM settings WHERE name = ?", name)
+        return found[0][0] if found else None
 
     def set(self, name: str, value: str) -> None:
         """Keep a setting."""
         self.query("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
+    def user_query(self, text: str, limits: sql.Limits = sql.LIMITS) -> QueryAnswer:
+        """A person's SELECT from the documented views, while writing goes on."""
+        if not self._copying.acquire(timeout=limits.seconds):
+            raise StoreBusyError("the store is busy with a backup or another query: try again")
+        try:
+            if self.purge_pending:
+                raise StoreError("no query runs until an erasure is finished: free some space")
+            self._stop_query.clear()
+            with self._without_checkpoints():
+                return sql.run(self.path, text, limits, self._stop_query)
+        finally:
+            self._copying.release()
+
     def copy(self, target: Path) -> None:
         """Write a consistent copy to a new file while writing goes on."""
         with self._copying:
-            self._copy(target)
+            self._copy(target, "A backup")
+
+    def check_room_to_purge(self) -> None:
+        """Refuse an erasure that the disk has no room for, before it is recorded."""
+        schema.check_room(self.path, self.path.parent, "An erasure")
 
     def purge(self, seqs: Collection[int]) -> None:
-        """Remove the content of entries from the disk.
+        """Remove the content of entries from the disk. If that fails, it is hidden nonetheless.
 
         DuckDB leaves deleted values in its free blocks, so the file is written anew without them.
         """
-        clean = self.path.with_suffix(".purged")
-        with self._copying, self._lock, schema.explained(self.path):
-            self._copy(clean, without=seqs)
-            self.query("CHECKPOINT store")  # no log of the old file may outlive it
-            self._disconnect()
-            clean.replace(self.path)
-
-    def _copy(self, target: Path, without: Collection[int] = ()) -> None:
-        with self._lock:
-            cursor = self._connected().cursor()
-        with cursor, schema.explained(target):
-            for leftover in (target, Path(f"{target}.wal")):
-                leftover.unlink(missing_ok=True)
-            schema.connect(target).close()
-            schema.attach(cursor, target, "copy")
+        self._erased, self.purge_pending = self._erased.union(seqs), True
+        if self.read_only:
+            return
+        with self._alone(), schema.explained(self.path):
             try:
-                cursor.execute("INSERT OR REPLACE INTO copy.settings FROM store.settings")
-                # Page by page, to bound memory; rows up to the head never change.
-                for start in range(0, last := self.head.seq, 2048):
-                    page = [list(without), start, min(start + 2048, last)]
-                    cursor.execute(
-                        "INSERT INTO copy.ledger SELECT * REPLACE ("
-                        "  if(list_contains($1, seq), NULL, body) AS body,"
-                        "  if(list_contains($1, seq), NULL, payload) AS payload"
-                        ") FROM store.ledger WHERE seq > $2 AND seq <= $3",
-                        page,
-                    )
-                    cursor.execute(
-                        "INSERT INTO copy.pieces FROM store.pieces"
-                        " WHERE NOT list_contains($1, seq) AND seq > $2 AND seq <= $3",
-                        page,
-                    )
-                cursor.execute("CHECKPOINT copy")
+                self._copy(clean := self.path.with_suffix(".purged"), "An erasure")
+                self.query("CHECKPOINT store")  # no log of the old file may outlive it
+                self._disconnect()
+                schema.install(clean, self.path)
             finally:
-                cursor.execute("DETACH copy")
+                self._disconnect()
+                schema.remove(clean)
+            self.purge_pending = False
 
-    def _insert(self, entries: list[Entry]) -> None:
-        large = {e.seq: e.payload for e in entries if e.payload and len(e.payload) > _ROW_BYTES}
-        rows = (_ROW(replace(e, payload=b"") if e.seq in large else e) for e in entries)
-        with schema.explained(self.path):
-            if not large:
-                _append(self._connected(), "ledger", rows)
-                return
-            with self._connected().cursor() as cursor:  # closing it rolls back
-                cursor.execute("USE store; BEGIN")
-                _append(cursor, "pieces", _pieces(large))
-                _append(cursor, "ledger", rows)
-                cursor.commit()
+    def _copy(self, target: Path, purpose: str) -> None:
+        with self._database() as connection:
+            cursor = connection.cursor()
+        with cursor, schema.explained(target):
+            schema.check_room(self.path, target.parent, purpose)
+            copy_entries(cursor, target, self.head.seq, without=self._erased)
 
     def _whole(self, entry: Entry) -> Entry:
-        if entry.payload != b"":
-            return entry
-        pieces = self.query("SELECT start, piece FROM pieces WHERE seq = ?", entry.seq)
-        if not pieces and (purged := self.select("seq = ? AND body IS NULL", entry.seq)):
-            return purged[0]  # since its row was read
-        return replace(entry, payload=b"".join(piece for _, piece in sorted(pieces)))
+        if entry.body == rows.BODY_ELSEWHERE:
+            with self._database() as connection:
+                entry.body = rows.read_body(connection, entry.seq)
+        if entry.payload == rows.PAYLOAD_ELSEWHERE:
+            with self._database() as connection:
+                entry = replace(entry, payload=rows.read_payload(connection, entry.seq))
+        return replace(entry, body=None, payload=None) if entry.seq in self._erased else entry
 
-    def _stored_head(self) -> Head:
-        rows = self.query("SELECT seq, hash FROM ledger ORDER BY seq DESC LIMIT 1")
-        return Head(*rows[0]) if rows else Head(0, GENESIS)
+    def _last(self) -> tuple[Head, str]:
+        for entry in self.select("true ORDER BY seq DESC LIMIT 1"):
+            return Head(entry.seq, entry.hash), entry.recorded_at
+        return Head(0, GENESIS), ""
 
-    def _connected(self) -> duckdb.DuckDBPyConnection:
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """With nothing else reading the file. A person's query is ended, not waited for."""
+        while not self._copying.acquire(timeout=0.02):
+            self._stop_query.set()
+        try:
+            with self._lock:
+                yield
+        finally:
+            self._copying.release()
+
+    @contextmanager
+    def _without_checkpoints(self) -> Iterator[None]:
+        """Meanwhile, commits only add to the log, so another process can read the file."""
+        with self._database() as connection:
+            log = schema.log_of(self.path)
+            if not self.read_only and log.exists() and log.stat().st_size > _LOG_BYTES:
+                connection.execute("CHECKPOINT store")  # or query after query would put it off
+            connection.execute("SET checkpoint_threshold = '1TB'")
+        try:
+            yield
+        finally:
+            self.query(f"SET checkpoint_threshold = '{_LOG_BYTES}B'")
+        if self._connection is not connection:  # closing it has checkpointed
+            raise StoreError("the store was reopened during the query: try again")
+
+    @contextmanager
+    def _database(self) -> Iterator[schema.Connection]:
+        with self._lock, schema.explained(self.path):
+            yield self._connected()
+
+    def _connected(self) -> schema.Connection:
         if self._connection is None:
-            self._connection = schema.connect(self.path)
+            self._connection = schema.connect(self.path, read_only=self.read_only)
         return self._connection
 
     def _disconnect(self) -> None:

@@ -12,7 +12,6 @@ from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.task import Task
 from adaptms.method.sites import SiteOffsets
 from adaptms.store.store import Store
-from adaptms.store.vocabulary import unpack
 
 
 def load_reference(store: Store, members: Sequence[Snapshot]) -> Reference:
@@ -21,8 +20,7 @@ def load_reference(store: Store, members: Sequence[Snapshot]) -> Reference:
     vocabulary = store.samples.vocabulary
     # Only the proteins that occur get a column, so the logs wait, packed, until those are known.
     rows, seen = [], np.zeros(len(vocabulary), dtype=bool)
-    for seq, payload in store.samples.payloads(row_of):
-        numbers, intensities = unpack(payload)
+    for seq, numbers, intensities in store.history.measurements(row_of):
         present = np.zeros_like(seen)
         present[numbers] = True
         seen |= present

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-import orjson
-
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Erased, Event, RescoreRequested, ResultIssued
 from adaptms.domain.result import Recorded
@@ -77,9 +75,7 @@ class Results:
 
     def seq_of(self, result_id: str) -> int:
         """The ledger entry of one result."""
-        # The id leads the body, so no JSON is parsed.
-        start = orjson.dumps({"result_id": result_id}).decode().removesuffix("}")
-        for entry in self._ledger.select("kind = 'result' AND starts_with(body, ?) LIMIT 1", start):
+        if entry := self._ledger.find_result(result_id):
             return entry.seq
         raise NotFoundError(f'no result "{result_id}"')
 

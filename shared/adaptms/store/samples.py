@@ -1,7 +1,7 @@
 """The samples: their measurements and metadata, now and as they were, and who has withdrawn."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
 from adaptms.domain.errors import InputError, NotFoundError
@@ -110,16 +110,13 @@ class Samples:
         """How a sample or subject is known outside the hub: in models and to workers."""
         return hashlib.blake2b(name.encode(), key=self._secret, digest_size=10).hexdigest()
 
-    def payloads(self, seqs: Iterable[int]) -> Iterator[tuple[int, bytes]]:
-        """Stored measurements in their encoding. An erased one is left out."""
-        entries = self._history.fetch(set(seqs))
-        return ((entry.seq, entry.payload) for entry in entries if entry.payload is not None)
-
     def measurements(self, revisions: Sequence[Measured]) -> Mapping[int, Measurement]:
         """Stored measurements, by the number of their entry."""
         quantities = {revision.seq: revision.quantity for revision in revisions}
-        decode = self.vocabulary.decode
-        return {seq: decode(found, quantities[seq]) for seq, found in self.payloads(quantities)}
+        return {
+            seq: Measurement(self.vocabulary.names(numbers), values, quantities[seq])
+            for seq, numbers, values in self._history.measurements(quantities)
+        }
 
     def apply(self, event: Event) -> None:
         """For the store: fold in the next event."""

@@ -1,5 +1,7 @@
-"""The layout of the database file, its format version, and the way from one to the next."""
+"""The layout of the database file, and how it is opened."""
 
+import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,56 +9,127 @@ from pathlib import Path
 import duckdb
 
 from adaptms.domain.errors import StoreBusyError, StoreError
+from adaptms.store.views import VIEWS
 
-# MIGRATIONS[n] takes a file from format n to n + 1. Add to the end; never edit a released one.
-# A migration may not change an entry's columns, as the chain covers them.
-MIGRATIONS = [
-    """
+Connection = duckdb.DuckDBPyConnection
+
+FORMAT = 2
+MEMORY_LIMIT = "512MB"  # it is a cache: the default would take 80% of the machine
+
+# Rows are in the order of `seq`, so the bounds of each row group find an entry. An index on
+# `ledger.seq` would be slower: it fetches row by row, and each fetch decompresses a row group.
+_TABLES = """
     CREATE TABLE settings (name VARCHAR PRIMARY KEY, value VARCHAR NOT NULL);
     CREATE TABLE ledger (
         seq BIGINT NOT NULL, recorded_at VARCHAR NOT NULL, actor VARCHAR NOT NULL,
-        kind VARCHAR NOT NULL, sample_id VARCHAR, task VARCHAR, body VARCHAR,
-        -- Intensities hardly compress, and trying makes checkpoints and look-ups many times slower.
+        kind VARCHAR NOT NULL, sample_id VARCHAR, task VARCHAR,
+        body VARCHAR USING COMPRESSION zstd,
+        -- Bundles hardly compress, and trying makes checkpoints and look-ups many times slower.
         payload BLOB USING COMPRESSION uncompressed,
-        digest VARCHAR NOT NULL, hash VARCHAR NOT NULL
+        digest VARCHAR NOT NULL USING COMPRESSION zstd,
+        hash VARCHAR NOT NULL USING COMPRESSION zstd,
+        result_key UINTEGER
     );
-    CREATE INDEX ledger_seq ON ledger (seq);
+    CREATE INDEX ledger_sample ON ledger (sample_id);
+    CREATE INDEX ledger_result ON ledger (result_key);
+    CREATE TABLE measured (
+        seq BIGINT NOT NULL, start BIGINT NOT NULL, proteins INTEGER[] NOT NULL,
+        -- Compression would save a tenth, and double the pause of a checkpoint.
+        intensities DOUBLE[] NOT NULL USING COMPRESSION uncompressed
+    );
+    CREATE INDEX measured_seq ON measured (seq);
     CREATE TABLE pieces (
         seq BIGINT NOT NULL, start BIGINT NOT NULL,
-        piece BLOB NOT NULL USING COMPRESSION uncompressed
+        body VARCHAR USING COMPRESSION uncompressed, payload BLOB USING COMPRESSION uncompressed
     );
     CREATE INDEX pieces_seq ON pieces (seq);
-    """,
-]
+"""
 
-_CONFIG: dict[str, str | bool | int | float | list[str]] = {
+CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    "memory_limit": "512MB",  # it is a cache: the default would take 80% of the machine
     "threads": 1,  # every query is small, and the cores belong to the scorers
 }
 
 
-def attach(connection: duckdb.DuckDBPyConnection, path: Path, name: str) -> None:
+def attach(connection: Connection, path: Path | str, name: str, *, read_only: bool = False) -> None:
     """Attach a database file. A checkpoint rewrites the last row group, so groups are small."""
     literal = str(path).replace("'", "''")  # ATTACH takes no parameters
-    connection.execute(f"ATTACH '{literal}' AS {name} (TYPE duckdb, ROW_GROUP_SIZE 2048)")
+    option = "READ_ONLY" if read_only else "ROW_GROUP_SIZE 2048"
+    connection.execute(f"ATTACH '{literal}' AS {name} (TYPE duckdb, {option})")
 
 
-def connect(path: Path) -> duckdb.DuckDBPyConnection:
-    """Open a store's file in the current format, creating or migrating it as needed."""
-    connection = duckdb.connect(config=_CONFIG | {"temp_directory": f"{path}.tmp"})
+def connect(path: Path, *, read_only: bool = False) -> Connection:
+    """Open a store's file as it is, or create one in the current format."""
+    connection = duckdb.connect(
+        config=CONFIG | {"temp_directory": "" if read_only else f"{path}.tmp"}
+    )
     try:
         with explained(path):
             connection.execute("SET enable_progress_bar = false")  # it would go to stdout
-            attach(connection, path, "store")
+            attach(connection, path, "store", read_only=read_only)
             connection.execute("USE store")
-            _migrate(connection, path)
+            if not connection.execute("SHOW TABLES").fetchall():
+                views = "".join(f"CREATE VIEW {name} AS {sql};" for name, sql in VIEWS.items())
+                connection.execute(
+                    f"BEGIN; {_TABLES} {views}"
+                    f"INSERT INTO settings VALUES ('format', '{FORMAT}'); COMMIT"
+                )
+            if (found := format_of(connection)) > FORMAT:
+                raise StoreError(
+                    f"{path} is in store format {found}, and this adaptms reads up to format "
+                    f"{FORMAT}. Upgrade adaptms; the file has not been changed."
+                )
+            if found == FORMAT:  # format 1 did not bound its rows, and may need far more
+                connection.execute("SET memory_limit = ?", [MEMORY_LIMIT])
     except StoreError:
         connection.close()
         raise
     return connection
+
+
+def format_of(connection: Connection) -> int:
+    """The format of an open store."""
+    [(value,)] = connection.execute("SELECT value FROM settings WHERE name = 'format'").fetchall()
+    return int(value)
+
+
+def log_of(path: Path) -> Path:
+    """A database's write-ahead log."""
+    return Path(f"{path}.wal")
+
+
+def remove(path: Path) -> None:
+    """Delete a database file, with its log and what it has spilled to disk."""
+    log_of(path).unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
+    shutil.rmtree(f"{path}.tmp", ignore_errors=True)
+
+
+def install(new: Path, path: Path) -> None:
+    """Put one closed database in the place of another, for good before anything is added to it."""
+    if log_of(path).exists() and log_of(path).stat().st_size:
+        raise StoreError(f"{path} was not replaced, as its log could not be written into it")
+    new.replace(path)
+    if os.name == "posix":  # elsewhere a folder cannot be opened
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def check_room(path: Path, folder: Path, purpose: str) -> None:
+    """Refuse to copy a database into a folder where the copy would fill the disk."""
+    size = sum(file.stat().st_size for file in (path, log_of(path)) if file.exists())
+    # As the copy grows, its log and its last row groups are on the disk twice.
+    needed, free = size + min(size, 256 * 10**6), shutil.disk_usage(folder).free
+    if free < needed:
+        raise StoreError(
+            f"{purpose} writes the store anew, which needs {needed / 1e6:,.0f} MB free in "
+            f"{folder}; there are {free / 1e6:,.0f} MB. Free some space and repeat the step."
+        )
 
 
 @contextmanager
@@ -69,20 +142,3 @@ def explained(path: Path) -> Iterator[None]:
             raise StoreBusyError(f"{path} is open in another program: {error}") from error
         advice = " Free some space and repeat the step." if "No space" in str(error) else ""
         raise StoreError(f"{path}: {error}.{advice}") from error
-
-
-def _migrate(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
-    found = 0
-    if connection.execute("SHOW TABLES").fetchall():
-        rows = connection.execute("SELECT value FROM settings WHERE name = 'format'").fetchall()
-        found = int(rows[0][0])
-    if found > len(MIGRATIONS):
-        raise StoreError(
-            f"{path} is in store format {found}, and this adaptms reads up to format "
-            f"{len(MIGRATIONS)}. Upgrade adaptms; the file has not been changed."
-        )
-    for version in range(found, len(MIGRATIONS)):
-        connection.execute(
-            f"BEGIN; {MIGRATIONS[version]}; "
-            f"INSERT OR REPLACE INTO settings VALUES ('format', '{version + 1}'); COMMIT"
-        )

@@ -1,5 +1,6 @@
 """The store: events go in through a transaction, and typed queries give what they add up to."""
 
+import logging
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -7,17 +8,20 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from adaptms.domain.errors import StoreError
-from adaptms.domain.events import ArtifactStored, Event, Kind
+from adaptms.domain.events import ArtifactStored, EntriesLost, Erased, Event, Kind
 from adaptms.domain.ledger import Head
+from adaptms.domain.query import QueryAnswer
 from adaptms.domain.sample import Measurement
 from adaptms.store.entries import Draft
 from adaptms.store.history import History
-from adaptms.store.home import own
+from adaptms.store.home import is_read_only, own
 from adaptms.store.ledger import Ledger
 from adaptms.store.results import Results
 from adaptms.store.samples import Samples
 from adaptms.store.tasks import Tasks
 from adaptms.store.tokens import Tokens
+
+log = logging.getLogger(__name__)
 
 # Results pile up over the years; the present needs only the first and the latest of each.
 _ENTRIES_OF_THE_PRESENT = """
@@ -64,12 +68,14 @@ class Store:
     def __init__(self, home: Path) -> None:
         self.home = home
         self.changed_seq = 0  # the last entry that could make a refresh due
+        self.losses: tuple[EntriesLost, ...] = ()
         self._writing = threading.Lock()
         self._listeners: tuple[Listener, ...] = ()
         self._loads: set[object] = set()
         with ExitStack() as opened:
-            opened.callback(own(home).release)
-            self._ledger = Ledger(home)
+            if not (read_only := is_read_only(home)):
+                opened.callback(own(home).release)
+            self._ledger = Ledger(home, read_only=read_only)
             opened.callback(self._ledger.close)
             self.id = self._random_setting("id")
             self.history = History(self._ledger)
@@ -78,7 +84,7 @@ class Store:
             self.results = Results(self._ledger, self.history, self.samples)
             self.tokens = Tokens()
             self._load()
-            self.purge()  # an erasure may have been cut short
+            self._recover()
             self._opened = opened.pop_all()
 
     def close(self) -> None:
@@ -146,14 +152,41 @@ class Store:
         """Write a consistent copy to a new file while writing goes on."""
         self._ledger.copy(target)
 
+    def unaccepted_losses(self) -> list[EntriesLost]:
+        """The losses of entries that no admin has dealt with yet."""
+        accepted = {(loss.first, loss.last) for loss in self.losses if loss.accepted}
+        return [loss for loss in self.losses if (loss.first, loss.last) not in accepted]
+
+    def now(self) -> str:
+        """The ledger's time, which never runs back."""
+        return self._ledger.now()
+
+    def query(self, text: str) -> QueryAnswer:
+        """A person's SELECT from the documented views."""
+        return self._ledger.user_query(text)
+
     def purge(self) -> None:
         """Make sure that what the ledger says is erased is gone from the disk."""
         with self._writing:
             seqs = self.samples.erased_seqs
-            if seqs and any(entry.body is not None for entry in self.history.get(seqs)):
+            left = (entry.body is not None for entry in self.history.get(seqs))
+            if self._ledger.purge_pending or any(left):
                 self._ledger.purge(sorted(seqs))
 
+    def _recover(self) -> None:
+        """Record a loss, and finish an erasure that was cut short, if the disk has room."""
+        if (lost := self._ledger.lost) and not self._ledger.read_only:
+            self.append([EntriesLost(first=lost[0], last=lost[-1])], "store")
+        for loss in self.unaccepted_losses():
+            log.error("%s: %s.", self.home, loss.advice)
+        try:
+            self.purge()
+        except StoreError as error:
+            log.error("Erased data is hidden, but on the disk until a later start: %s", error)
+
     def _commit(self, transaction: Transaction, actor: str) -> list[Event]:
+        if any(isinstance(event, Erased) for event, _ in transaction.events):
+            self._ledger.check_room_to_purge()
         vocabulary = self.samples.vocabulary
         measured = [found for _, found in transaction.events if isinstance(found, Measurement)]
         if measured and (new := vocabulary.missing(measured, transaction.genes.values())):
@@ -183,6 +216,8 @@ class Store:
     def _apply(self, event: Event) -> None:
         for part in (self.samples, self.tasks, self.results, self.tokens):
             part.apply(event)
+        if isinstance(event, EntriesLost):
+            self.losses += (event,)
         if event.kind not in _NO_NEWS_FOR_A_REFRESH:
             self.changed_seq = event.seq
 

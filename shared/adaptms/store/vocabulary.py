@@ -9,6 +9,11 @@ from adaptms.domain.sample import Measurement
 from adaptms.domain.types import Floats, Ints
 
 
+def pack(numbers: Ints, values: Floats) -> bytes:
+    """A measurement as its digest covers it: little-endian float64 intensities, int32 numbers."""
+    return values.astype("<f8", copy=False).tobytes() + numbers.astype("<i4", copy=False).tobytes()
+
+
 def unpack(payload: bytes) -> tuple[Ints, Floats]:
     """Protein numbers and intensities of a stored measurement."""
     count = len(payload) // 12
@@ -52,12 +57,7 @@ class Vocabulary:
         return names
 
     def encode(self, measurement: Measurement) -> bytes:
-        """Little-endian float64 intensities, then int32 protein numbers."""
+        """The payload of a measurement's entry."""
         proteins = measurement.proteins
         numbers = np.fromiter(map(self._numbers.__getitem__, proteins), "<i4", len(proteins))
-        return measurement.values.astype("<f8").tobytes() + numbers.tobytes()
-
-    def decode(self, payload: bytes, quantity: str) -> Measurement:
-        """The inverse of `encode`."""
-        numbers, values = unpack(payload)
-        return Measurement(self.names(numbers), values, quantity)
+        return pack(numbers, measurement.values)

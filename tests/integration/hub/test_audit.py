@@ -11,8 +11,6 @@ from adaptms.audit.bundle import verify_bundle, write_bundle
 from adaptms.audit.verify import verify
 from adaptms.domain.errors import InputError, StoreBusyError, StoreError
 from adaptms.simulation.lab import Lab
-from adaptms.store import queries, schema
-from adaptms.store.entries import Draft, Kind
 from adaptms_services.hub import Hub
 from tests.integration.hub.steps import DISEASE, add, define, results
 
@@ -40,9 +38,9 @@ def edit(home, sql):
 
 
 def test_every_result_is_reproduced(hub):
-    report = verify(hub.store)
-    assert (report["ok"], report["results_reproduced"]) == (True, 20)
-    assert verify(hub.store, queries.result_seqs(hub.store, [SAMPLE]))["results_reproduced"] == 1
+    report = verify(hub._store)
+    assert (report.ok, report.results_reproduced) == (True, 20)
+    assert verify(hub._store, hub._store.results.seqs([SAMPLE])).results_reproduced == 1
 
 
 @pytest.mark.parametrize(
@@ -68,49 +66,50 @@ def test_an_edit_is_caught_and_its_row_named(home, change, kind):
     [(seq,)] = edit(home, f"SELECT seq FROM ledger {row}")
     edit(home, f"{change} {row}")
     with Hub(home) as hub:
-        assert [problem["seq"] for problem in verify(hub.store)["problems"]] == [seq]
+        assert [problem.seq for problem in verify(hub._store).problems] == [seq]
 
 
 def test_cutting_off_the_end_stays_visible_when_work_goes_on(home):
     [(seq,)] = edit(home, "SELECT min(seq) FROM ledger WHERE kind = 'result'")
     edit(home, f"DELETE FROM ledger WHERE seq >= {seq}")
     with Hub(home) as hub:
-        assert verify(hub.store)["problems"][0]["seq"] == seq
+        assert verify(hub._store).problems[0].seq == seq
         assert len(results(hub)) == 20
-        assert verify(hub.store)["problems"][0]["seq"] == seq
+        assert verify(hub._store).problems[0].seq == seq
 
 
 def test_an_exported_head_catches_a_chain_that_was_written_again(home):
     with Hub(home) as hub:
-        head = verify(hub.store)["head"]
-        assert verify(hub.store, head=head)["ok"]
+        head = verify(hub._store).head
+        assert verify(hub._store, head=head).ok
     edit(home, "DELETE FROM ledger WHERE kind = 'result'")
     edit(home, "DELETE FROM ledger WHERE seq > (SELECT seq FROM ledger WHERE kind = 'promoted')")
     (home / "head").unlink()
     with Hub(home) as hub:
         hub.settle()
-        assert verify(hub.store)["ok"]
-        assert not verify(hub.store, head=head)["ok"]
+        assert verify(hub._store).ok
+        assert not verify(hub._store, head=head).ok
 
 
 def test_a_result_that_was_recorded_wrongly_fails_its_replay(hub):
-    [entry] = hub.store.ledger.fetch(queries.result_seqs(hub.store, [SAMPLE]))
-    p = repr(entry.parsed()["probabilities"]["case"])
+    [entry] = hub._store.history.read(hub._store.results.seqs([SAMPLE]))
+    p = repr(entry.event().probabilities["case"])
     wrong = entry.payload.replace(p.encode(), repr(float(p) + 1e-5).encode())
-    hub.store.append([Draft(Kind.RESULT, entry.parsed(), SAMPLE, "disease", wrong)], "tester")
-    [problem] = verify(hub.store)["problems"]
-    assert "replays as" in problem["problem"]
+    with hub._store.transaction("tester") as transaction:
+        transaction.add(entry.event(), wrong)
+    [problem] = verify(hub._store).problems
+    assert "replays as" in problem.problem
 
 
 def test_an_audit_bundle_verifies_alone_and_names_nobody_else(hub, tmp_path):
-    write_bundle(hub.store, queries.result_seqs(hub.store, [SAMPLE]), path := tmp_path / "a.zip")
-    head = verify(hub.store)["head"]
+    write_bundle(hub._store, hub._store.results.seqs([SAMPLE]), path := tmp_path / "a.zip")
+    head = verify(hub._store).head
     report = verify_bundle(path, head)
-    assert (report["ok"], report["results_reproduced"], report["head"]) == (True, 1, head)
-    assert not verify_bundle(path, "1:" + "0" * 64)["ok"]
+    assert (report.ok, report.results_reproduced, report.head) == (True, 1, head)
+    assert not verify_bundle(path, "1:" + "0" * 64).ok
     with zipfile.ZipFile(path) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
-    model = hub.scorer.model(results(hub, SAMPLE)[0]["model_id"])
+    model = hub._scorer.model(results(hub, SAMPLE)[0]["model_id"])
     everything = b"".join(files.values()) + repr(model.sample_ids).encode()
     assert SAMPLE.encode() in everything
     assert b"SIM-000004" not in everything and b"subj-00004" not in everything.lower()
@@ -118,7 +117,7 @@ def test_an_audit_bundle_verifies_alone_and_names_nobody_else(hub, tmp_path):
         with zipfile.ZipFile(forged := tmp_path / "forged.zip", "w") as archive:
             for other, content in (files | {name: files[name] + b" "}).items():
                 archive.writestr(other, content)
-        assert not verify_bundle(forged)["ok"]
+        assert not verify_bundle(forged).ok
 
 
 def test_a_backup_made_while_writing_restores_to_a_store_that_verifies(hub, lab, tmp_path):
@@ -126,12 +125,12 @@ def test_a_backup_made_while_writing_restores_to_a_store_that_verifies(hub, lab,
     hub.start_scoring()
     writer = threading.Thread(target=lambda: [add(hub, [s]) for s in samples[20:]])
     writer.start()
-    backup(hub.store, path := tmp_path / "it's a backup")
+    backup(hub._store, path := tmp_path / "it's a backup")
     writer.join()
     restore(path, tmp_path / "new")
     with Hub(tmp_path / "new") as restored:
-        assert len(results(restored)) == len(restored.store.state.measured) >= 20
-        assert verify(restored.store)["ok"]
+        assert len(results(restored)) == len(restored._store.samples) >= 20
+        assert verify(restored._store).ok
     with pytest.raises(InputError, match="has a store already"):
         restore(path, tmp_path / "new")
 
@@ -149,18 +148,14 @@ def test_a_home_has_one_owner_and_only_they_can_read_it(hub, home):
         Hub(home)
 
 
-def test_a_store_is_migrated_forward_and_a_newer_one_refused(home, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, "CREATE TABLE later (x INT)"])
-        with Hub(home) as hub:
-            assert hub.store.ledger.query("SELECT count(*) FROM later") == [(0,)]
-            assert verify(hub.store)["results_reproduced"] == 20
-    with pytest.raises(StoreError, match=r"format 2.*Upgrade adaptms"):
+def test_a_newer_store_is_refused(home):
+    edit(home, "UPDATE settings SET value = '3' WHERE name = 'format'")
+    with pytest.raises(StoreError, match=r"format 3.*Upgrade adaptms"):
         Hub(home)
 
 
 def test_the_ledger_is_searched_as_text(hub):
-    found = queries.search_ledger(hub.store, SAMPLE.lower())
-    assert [entry["kind"] for entry in found] == ["result", "measurement", "metadata"]
-    assert queries.search_ledger(hub.store, "SIM%") == []
-    assert queries.result(hub.store, found[0]["body"]["result_id"])["sample_id"] == SAMPLE
+    found = hub._store.history.search(SAMPLE.lower(), limit=50)
+    assert [entry.kind for entry in found] == ["result", "measurement", "metadata"]
+    assert hub._store.history.search("SIM%", limit=50) == []
+    assert hub._store.results.seq_of(found[0].event().result_id) == found[0].seq

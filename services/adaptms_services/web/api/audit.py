@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Response
 
 from adaptms.domain.events import Kind
-from adaptms.domain.ledger import LedgerEntry, Verification
+from adaptms.domain.ledger import LedgerEntry, Loss, Verification
+from adaptms.domain.query import QueryAnswer
 from adaptms_services.answers.audit import LedgerHead, Withdrawal
 from adaptms_services.answers.paging import Page
 from adaptms_services.web.access import Admin, TheHub, Viewer
@@ -18,7 +19,7 @@ from adaptms_services.web.api.answers import (
     as_lines,
     described,
 )
-from adaptms_services.web.api.bodies import Reasoned
+from adaptms_services.web.api.bodies import Body, Reasoned
 from adaptms_services.web.api.results import Names, Samples
 
 router = APIRouter(prefix="/api", tags=["audit"])
@@ -33,6 +34,12 @@ def _chosen(
 
 
 Chosen = Annotated[list[int] | None, Depends(_chosen)]
+
+
+class Querying(Body):
+    """A query, in DuckDB's dialect."""
+
+    sql: str
 
 
 class Withdrawing(Reasoned):
@@ -66,6 +73,18 @@ async def ledger_head(_: Viewer, hub: TheHub) -> LedgerHead:
 def export_ledger(_: Viewer, hub: TheHub) -> Response:
     """Every entry without its payload, and with the digest from which its hash follows."""
     return as_lines(entry.model_dump_json().encode() for entry in hub.audit.entries())
+
+
+@router.post("/ledger/accept-loss")
+def accept_loss(actor: Admin, hub: TheHub, asked: Reasoned) -> list[Loss]:
+    """Record that the entries that are missing will stay so, and list them."""
+    return hub.audit.accept_losses(asked.reason, actor)
+
+
+@router.post("/query")
+def query_store(_: Admin, hub: TheHub, asked: Querying) -> QueryAnswer:
+    """Run one read-only SELECT on the documented views, within limits of time, rows and memory."""
+    return hub.audit.query(asked.sql)
 
 
 @router.post("/verify")
