@@ -2,6 +2,7 @@ import getpass
 import logging
 import re
 import socket
+from typing import get_args
 
 import pytest
 from fastapi.routing import iter_route_contexts
@@ -48,7 +49,7 @@ def tokens(server):
             role: owner.post("/api/tokens", json={"name": f"a {role}", "role": role}).json()[
                 "token"
             ]
-            for role in access.ROLES
+            for role in get_args(access.Role)
         }
 
 
@@ -70,7 +71,9 @@ def test_every_route_refuses_a_lower_role_and_no_other(server, routes, tokens, r
     with server.client(tokens[role]) as client:
         for method, path in routes:
             if path != "/api/feed":
-                too_low = access.ROLES.index(role_for(method, path)) > access.ROLES.index(role)
+                too_low = get_args(access.Role).index(role_for(method, path)) > get_args(
+                    access.Role
+                ).index(role)
                 status = send(client, method, path).status_code
                 assert (status == 403) == too_low and status not in (401, 500), (method, path)
 

@@ -6,9 +6,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from adaptms.simulation.files import as_event, write_matrix
+from adaptms_services.ingest import lines
 from adaptms_services.ingest.events import MAX_EVENT_BYTES
 from adaptms_services.web import uploads
-from adaptms_services.web.api import events
 from tests.integration.hub.steps import eventually
 
 LINES = {"Content-Type": "application/x-ndjson"}
@@ -77,7 +77,7 @@ def test_a_bad_line_is_named_and_stops_no_other(server, owner, lab):
 def test_an_overlong_line_is_one_refusal(tmp_path):
     (tmp_path / "lines").write_bytes(b"a\n" + b"x" * 3 * MAX_EVENT_BYTES + b"\nb")
     with (tmp_path / "lines").open("rb") as file:
-        sizes = [(number, len(line)) for number, line in events._lines(file)]
+        sizes = [(number, len(line)) for number, line in lines._lines(file)]
     assert sizes == [(1, 1), (2, MAX_EVENT_BYTES + 2), (3, 1)]
 
 
@@ -134,7 +134,7 @@ def test_a_what_if_issues_nothing(server, owner):
         ("POST", "/api/files?scale=log3", {}, 422, "scale"),
         ("POST", "/api/tasks", {"task": {"name": "a b"}}, 422, "task.name"),
         ("POST", "/api/tasks/disease/promote", {"versoin": 1}, 422, "versoin"),
-        ("POST", "/api/what-if", {"sample": "", "task": "", "matching": {"name": 1}}, 400, "name"),
+        ("POST", "/api/what-if", {"sample": "", "task": "", "matching": {"self": 1}}, 400, "self"),
     ],
 )
 def test_a_failure_says_why(owner, method, path, body, status, cause):

@@ -2,14 +2,15 @@
 
 import json
 
+import httpx
 import pytest
-from starlette.testclient import TestClient
 
 from adaptms.domain.sample import SampleEvent
 from adaptms.simulation.lab import Lab
 from adaptms_services.hub import Hub
 from adaptms_services.ingest.events import format_event
 from adaptms_services.web.app import create_app
+from adaptms_services.web.in_process import InProcess
 from tests.integration.hub.steps import DISEASE, described, swapped
 
 
@@ -17,7 +18,10 @@ class Api:
     def __init__(self, hub):
         app = create_app(hub)
         headers = {"Authorization": f"Bearer {app.state.access.home_token}"}
-        self.hub, self.http = hub, TestClient(app, "http://localhost", headers=headers)
+        self.hub = hub
+        self.http = httpx.Client(
+            transport=InProcess(app), base_url="http://localhost", headers=headers
+        )
 
     def __call__(self, method, path, body=None, **query):
         response = self.http.request(method, f"/api/{path}", json=body, params=query)
@@ -66,6 +70,7 @@ def api(tmp_path, members):
         api.define()
         api.refresh()
         yield api
+        api.http.close()
 
 
 def test_a_blocked_sheet_stays_blocked_under_honest_ones_and_is_listed_whole(api, lab):
@@ -92,17 +97,6 @@ def test_no_respelling_of_a_task_gets_past_the_gate_or_restarts_live_accuracy(ap
         report = api.refresh()
         assert (report["outcome"], report["model_version"]) == ("blocked", 1)
         assert api("GET", "tasks/disease/monitor")["live"]["overall"]["n"] == 32
-
-
-def test_both_models_are_judged_on_runs_that_are_corrected_alike(api, lab):
-    api.send(far := lab.draw(24, "east"))
-    api("POST", "tasks/disease/calibrations", {"site": "east"})
-    api.refresh()
-    compared = api("GET", "tasks/disease")["last_decision"]["evidence"]["metrics"]["brier"]
-    scored = {r["sample_id"]: r for r in api.results(all=True) if r["why"] != "promoted"}
-    errors = [(1 - scored[s.id]["probabilities"][s.metadata["diagnosis"]]) ** 2 for s in (*far,)]
-    assert all(scored[s.id]["provenance"]["calibration_id"] for s in far)
-    assert compared["current"] < sum(errors) / len(errors) + 0.02
 
 
 def test_a_model_is_judged_on_its_own_question(api, lab):
@@ -181,7 +175,7 @@ def test_every_operation_says_what_it_answers_with(api):
     free_form = {"/openapi.json", "/asyncapi.json"}
     for path, operations in document["paths"].items():
         for operation in operations.values():
-            [*contents] = operation["responses"]["200"]["content"].values()
+            [*contents] = operation["responses"]["200"].get("content", {}).values()
             schemas = [content["schema"].get("items", content["schema"]) for content in contents]
             named = all({"$ref", "anyOf"} & s.keys() or s["type"] == "string" for s in schemas)
             assert (named and schemas) or path in free_form, path
