@@ -1,7 +1,9 @@
 import pytest
+from jinja2 import UndefinedError
 
 from adaptms import NOTICE
 from adaptms_services.web.console import audit, downloads, live, samples, start, tasks
+from adaptms_services.web.console.rendering import printable
 from tests.integration.console.visitor import Visitor
 from tests.integration.hub.steps import DISEASE, add, define, refresh
 
@@ -64,6 +66,11 @@ def test_an_empty_home_has_every_page(admin):
     assert all(NOTICE in page.text for page in pages.values())
     policy = admin.http.get("/live").headers["content-security-policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
+
+
+def test_a_name_that_a_view_does_not_give_fails_the_page():
+    with pytest.raises(UndefinedError, match="problem"):
+        printable("error", whose="", code=400)
 
 
 def test_a_role_is_offered_only_what_it_may_use(hub, lab, reference, admin):

@@ -54,11 +54,8 @@ def ledger(
 
 
 @router.get("/export")
-def export(_: Viewer, request: Request, hub: TheHub) -> Response:
-    return page(request, "export", tasks=hub.browsing.tasks_ever(), head=hub.audit.head())
-
-
 @router.post("/verify")
-def verify_all(_: Viewer, request: Request, hub: TheHub) -> Response:
-    tasks, findings = hub.browsing.tasks_ever(), hub.audit.verify()
-    return page(request, "export", tasks=tasks, head=hub.audit.head(), findings=findings)
+def export_or_verify(_: Viewer, request: Request, hub: TheHub) -> Response:
+    tasks, head = hub.browsing.tasks_ever(), hub.audit.head()
+    findings = hub.audit.verify() if request.method == "POST" else None
+    return page(request, "export", tasks=tasks, head=head, findings=findings)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from adaptms.domain.errors import NotFoundError
+from adaptms.domain.ledger import Verification
 from adaptms.domain.outcome import Outcome
 from adaptms.domain.question import same_question
 from adaptms.domain.records import ModelRecord, TaskRecord
@@ -16,11 +17,7 @@ from adaptms_services.answers.results import Course
 from adaptms_services.answers.samples import SampleHistory
 from adaptms_services.hub import Hub
 
-
-class Answer(NamedTuple):
-    record: TaskRecord
-    issued: list[Result]
-    lacking: str  # why, if none was issued
+_UNMEASURED = "the sample has no measurement"
 
 
 class Detail(NamedTuple):
@@ -32,11 +29,19 @@ class Detail(NamedTuple):
     chart: charts.Figure | None
 
 
+class WhatIf(NamedTuple):
+    match: list[str]
+    exact: list[str]
+    cohort_size: int | None
+
+
 class SampleView(NamedTuple):
     sample: SampleHistory
     row: SampleRow
-    answers: list[Answer]
+    answers: list[tuple[TaskRecord, list[Result], str]]  # the last says why there is no result
     details: list[Detail]
+    findings: Verification | None = None
+    what_if: WhatIf | None = None
 
 
 class SubjectView(NamedTuple):
@@ -52,17 +57,12 @@ def sample_view(hub: Hub, name: str, task: str = "", *, report: bool = False) ->
     """
     lacking = {s.task: s.reason for s in hub.results.settled(hub.samples.named([name]))[1]}
     sample = hub.samples.history(name)
-    answers = [
-        Answer(
-            record,
-            [result for result in sample.results if result.task == record.name],
-            lacking.get(record.name, "the sample has no measurement"),
-        )
-        for record in ([hub.tasks.record(task)] if task and report else hub.tasks.records())
-    ]
+    records = [hub.tasks.record(task)] if task and report else hub.tasks.records()
+    issued = {r.name: [each for each in sample.results if each.task == r.name] for r in records}
+    answers = [(r, issued[r.name], lacking.get(r.name, _UNMEASURED)) for r in records]
     # Sorted, not picked: a link may name a removed task.
-    scored = sorted((a for a in answers if a.issued), key=lambda a: a.record.name != task)
-    details = [_detail(hub, a.record, a.issued) for a in (scored if report else scored[:1])]
+    scored = sorted((r for r in records if issued[r.name]), key=lambda r: r.name != task)
+    details = [_detail(hub, r, issued[r.name]) for r in (scored if report else scored[:1])]
     return SampleView(sample, hub.browsing.rows([sample.sample_id])[0], answers, details)
 
 

@@ -8,11 +8,12 @@ from adaptms.domain.errors import AdaptmsError
 from adaptms.domain.outcome import Status
 from adaptms_services.web.access import TheHub, Viewer
 from adaptms_services.web.console.rendering import page
-from adaptms_services.web.console.sample_view import sample_view, subject_view
+from adaptms_services.web.console.sample_view import WhatIf, sample_view, subject_view
 
 router = APIRouter()
 
 _PAGE = 50
+_NO_LIMITS: dict[str, object] = {"calipers": {}, "cohort_floor": None}
 
 SampleId = Annotated[str, Query(alias="id")]
 
@@ -51,14 +52,13 @@ def try_another_cohort(
     size: Annotated[int | Literal[""], Query()] = "",
 ) -> Response:
     """The form is all that the what-if matches by, so the task's own limits are left behind."""
-    asked = {"match": match or [], "exact": exact or [], "cohort_size": size or None}
-    trial, problem = None, None
+    asked, trial, problem = WhatIf(match or [], exact or [], size or None), None, None
     try:
-        trial = hub.previews.what_if(name, task, {**asked, "calipers": {}, "cohort_floor": None})
+        trial = hub.previews.what_if(name, task, asked._asdict() | _NO_LIMITS)
     except AdaptmsError as error:
         problem = str(error)
-    view = sample_view(hub, name, task)
-    return page(request, "sample", view=view, asked=asked, trial=trial, problem=problem)
+    view = sample_view(hub, name, task)._replace(what_if=asked)
+    return page(request, "sample", view=view, trial=trial, problem=problem)
 
 
 @router.post("/sample/verify")
@@ -67,7 +67,7 @@ def verify_sample(
 ) -> Response:
     """Check the sample's results against the ledger, and compute each again."""
     findings = hub.audit.verify(hub.results.choose(hub.samples.named([name]), superseded=True))
-    return page(request, "sample", view=sample_view(hub, name, task), findings=findings)
+    return page(request, "sample", view=sample_view(hub, name, task)._replace(findings=findings))
 
 
 @router.get("/subject")
