@@ -107,7 +107,7 @@ def discover(
     for warning in summary.warnings:
         output.warn(f"Warning: {warning}")
     if as_json:
-        return output.emit([summary.model_dump(mode="json")])
+        return output.emit([summary])
     cell = "{0.mean:.2f} ({0.low:.2f} to {0.high:.2f})".format
     for name, part in summary.strata.items():
         groups = ", ".join(f"{part.groups[group]} {group}" for group in settings.classes)

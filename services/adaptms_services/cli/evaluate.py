@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
 
 import typer
 
 from adaptms import NOTICE
 from adaptms.domain.errors import InputError
 from adaptms_services.cli import output
-from adaptms_services.cli.context import connect
+from adaptms_services.cli.context import connect, task_path
 from adaptms_services.cli.definitions import task_options
 from adaptms_services.cli.inputs import load_inputs
 from adaptms_services.cli.options import AsJson, Sheet, expands, option, pairs, read_options
@@ -93,7 +92,7 @@ def evaluate(
     summary = evaluate(question, samples, sets, planned, genes=genes, jobs=jobs, track=_track)
     page = write_report(summary, out)
     if as_json:
-        return output.emit([summary.model_dump(mode="json")])
+        return output.emit([summary])
     output.table(_rows(summary))
     output.say()
     for note in summary.notes + [n for design in summary.designs.values() for n in design.notes]:
@@ -118,7 +117,7 @@ def _task(ctx: typer.Context, name: str | None, definition: dict[str, Any]) -> "
 
     if name:
         with connect(ctx) as client:
-            stored = client.get(f"/api/tasks/{quote(name, safe='')}")["task"]
+            stored = client.get(task_path(client, name))["task"]
         where = stored["where"] | definition.get("where", {})
         task = Task(**stored | definition | {"where": where})
     elif {"label", "classes"} <= definition.keys():
@@ -135,7 +134,7 @@ def _with_studied(ctx: typer.Context, name: str, task: "Task", samples: list["Sa
     """A stored task knows who chose its panel by pseudonym only, which the hub can look up."""
     subjects = {s.subject for s in samples} | {s.metadata.get("subject", s.id) for s in samples}
     with connect(ctx) as client:
-        known = client.call("POST", f"/api/tasks/{quote(name, safe='')}/studied", json=[*subjects])
+        known = client.call("POST", f"{task_path(client, name)}/studied", json=[*subjects])
     return task.model_copy(update={"study": {"subjects": known}})
 
 
