@@ -114,10 +114,11 @@ def _track(splits: Any, title: str) -> Any:
 def _task(ctx: typer.Context, name: str | None, definition: dict[str, Any]) -> "Task":
     from adaptms.domain.task import Task
     from adaptms.method.classifiers import check_classifier
+    from adaptms_services.answers.tasks import TaskStanding
 
     if name:
         with connect(ctx) as client:
-            stored = client.get(task_path(client, name))["task"]
+            stored = client.get(task_path(client, name), TaskStanding).task.model_dump()
         where = stored["where"] | definition.get("where", {})
         task = Task(**stored | definition | {"where": where})
     elif {"label", "classes"} <= definition.keys():
@@ -134,7 +135,9 @@ def _with_studied(ctx: typer.Context, name: str, task: "Task", samples: list["Sa
     """A stored task knows who chose its panel by pseudonym only, which the hub can look up."""
     subjects = {s.subject for s in samples} | {s.metadata.get("subject", s.id) for s in samples}
     with connect(ctx) as client:
-        known = client.call("POST", f"{task_path(client, name)}/studied", json=[*subjects])
+        known = client.call(
+            "POST", f"{task_path(client, name)}/studied", list[str], json=[*subjects]
+        )
     return task.model_copy(update={"study": {"subjects": known}})
 
 

@@ -1,7 +1,7 @@
 """From samples to the matrix that a study analyses, counting what each step leaves."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -13,7 +13,7 @@ from adaptms.discovery.cleaning import constant_features, failed_runs
 from adaptms.discovery.settings import Settings
 from adaptms.discovery.summary import Missingness, Step
 from adaptms.domain.errors import InputError
-from adaptms.domain.names import category
+from adaptms.domain.names import spellings
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import UNSPECIFIED, Sample
 from adaptms.domain.types import Floats, Ints
@@ -52,12 +52,6 @@ class Dataset:
 
     def column(self, name: str) -> NDArray[np.str_]:
         return np.array(spellings(row.get(name, "") for row in self.reference.metadata))
-
-
-def spellings(values: Iterable[str]) -> list[str]:
-    """Each value as it was first spelt, so that "AD" and "ad " are one."""
-    first: dict[str, str] = {}
-    return [first.setdefault(category(value), value.strip()) for value in values]
 
 
 def split_strata(samples: Sequence[Sample], settings: Settings) -> dict[str, list[Sample]]:

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 
 # Names that a search engine hands out afresh in every search.
@@ -48,3 +49,9 @@ def unqualified(sample_id: str) -> str:
     """The generic name inside a qualified sample id; any other id as it is."""
     name = sample_id.rpartition(":")[2]
     return name if is_generic(name) else sample_id
+
+
+def spellings(values: Iterable[str]) -> list[str]:
+    """Each value as it was first spelt, so that "AD" and "ad " are one."""
+    first: dict[str, str] = {}
+    return [first.setdefault(category(value), value.strip()) for value in values]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from adaptms.domain.folds import assign_folds
-from adaptms.domain.names import category
+from adaptms.domain.names import category, spellings
 from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
 from adaptms.domain.types import Ints
@@ -54,11 +54,10 @@ def cross_validation(
 
 def leave_one_site_out(samples: Sequence[Sample], column: str = "site") -> Design:
     """Each site is tested by a model of the others. Samples without a site count as one."""
-    spelling: dict[str, str] = {}
     sites: dict[str, list[Sample]] = {}
-    for sample in samples:
-        site = sample.metadata.get(column, f"no {column}")
-        sites.setdefault(spelling.setdefault(category(site), site), []).append(sample)
+    names = spellings(sample.metadata.get(column, f"no {column}") for sample in samples)
+    for name, sample in zip(names, samples, strict=True):
+        sites.setdefault(name, []).append(sample)
     description = f"Each {column} is scored by a model that learnt from the others alone."
     return _held_out(f"Leave one {column} out", description, samples, dict(sorted(sites.items())))
 
