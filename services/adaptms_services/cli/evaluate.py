@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
 
 import typer
 
 from adaptms import NOTICE
 from adaptms.domain.errors import InputError
 from adaptms_services.cli import output
-from adaptms_services.cli.context import connect
+from adaptms_services.cli.context import connect, task_path
 from adaptms_services.cli.definitions import task_options
 from adaptms_services.cli.inputs import load_inputs
 from adaptms_services.cli.options import AsJson, Sheet, expands, option, pairs, read_options
@@ -20,6 +19,7 @@ from adaptms_services.cli.options import AsJson, Sheet, expands, option, pairs, 
 if TYPE_CHECKING:
     from adaptms.domain.sample import Sample
     from adaptms.domain.task import Task
+    from adaptms.evaluation.summary import Evaluation, Measures
 
 _MOST_JOBS = 5  # one per fold; each holds a copy of the reference
 
@@ -67,13 +67,9 @@ def evaluate(
     reading: dict[str, Any],
 ) -> None:
     """Measure a task's accuracy on subjects that it has not learnt from. Nothing is stored."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
+    from adaptms.domain.slices import choose
     from adaptms.evaluation.report import write_report
-    from adaptms.evaluation.study import Plan, run_study
-    from adaptms_services.web.slices import choose
+    from adaptms.evaluation.study import Plan, evaluate
 
     question, planned = _task(ctx, task, definition), Plan(**plan)
     # With the store as the reference, a sheet is for the external files.
@@ -92,34 +88,37 @@ def evaluate(
         question = _with_studied(ctx, task, question, [*samples, *held])
 
     out.mkdir(parents=True, exist_ok=True)  # fail before the long work, not after it
-    console = Console(stderr=True)
-    with Progress(console=console, disable=not console.is_terminal, transient=True) as progress:
-
-        def track(splits: Any, title: str) -> Any:
-            if progress.disable:
-                output.warn(f"{title} ...")
-            return progress.track(splits, description=escape(title))
-
-        jobs = jobs or min(os.cpu_count() or 1, _MOST_JOBS)
-        summary = run_study(question, samples, sets, planned, genes=genes, jobs=jobs, track=track)
+    jobs = jobs or min(os.cpu_count() or 1, _MOST_JOBS)
+    summary = evaluate(question, samples, sets, planned, genes=genes, jobs=jobs, track=_track)
     page = write_report(summary, out)
     if as_json:
         return output.emit([summary])
     output.table(_rows(summary))
     output.say()
-    for note in summary["notes"] + [n for d in summary["designs"].values() for n in d["notes"]]:
+    for note in summary.notes + [n for design in summary.designs.values() for n in design.notes]:
         output.say(note)
     output.say(f"Report: {page}")
     return output.say(NOTICE)
 
 
+def _track(splits: Any, title: str) -> Any:
+    """A bar on a terminal; elsewhere a line."""
+    from rich import console, markup, progress
+
+    if (stderr := console.Console(stderr=True)).is_terminal:
+        return progress.track(splits, markup.escape(title), console=stderr, transient=True)
+    output.warn(f"{title} ...")
+    return splits
+
+
 def _task(ctx: typer.Context, name: str | None, definition: dict[str, Any]) -> "Task":
     from adaptms.domain.task import Task
     from adaptms.method.classifiers import check_classifier
+    from adaptms_services.answers.tasks import TaskStanding
 
     if name:
         with connect(ctx) as client:
-            stored = client.get(f"/api/tasks/{quote(name, safe='')}")["task"]
+            stored = client.get(task_path(client, name), TaskStanding).task.model_dump()
         where = stored["where"] | definition.get("where", {})
         task = Task(**stored | definition | {"where": where})
     elif {"label", "classes"} <= definition.keys():
@@ -136,7 +135,9 @@ def _with_studied(ctx: typer.Context, name: str, task: "Task", samples: list["Sa
     """A stored task knows who chose its panel by pseudonym only, which the hub can look up."""
     subjects = {s.subject for s in samples} | {s.metadata.get("subject", s.id) for s in samples}
     with connect(ctx) as client:
-        known = client.call("POST", f"/api/tasks/{quote(name, safe='')}/studied", json=[*subjects])
+        known = client.call(
+            "POST", f"{task_path(client, name)}/studied", list[str], json=[*subjects]
+        )
     return task.model_copy(update={"study": {"subjects": known}})
 
 
@@ -146,22 +147,23 @@ def _named(paths: list[Path]) -> dict[str, Path]:
     return short if len(short) == len(paths) else {str(path): path for path in paths}
 
 
-def _rows(summary: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for design in summary["designs"].values():
-        method = summary["task"]["method"]
-        rows = [(design["title"], name, m) for name, m in design["pipelines"].items()]
-        if len(design["splits"]) > 1:
-            rows += [(f"  {name}", method, m) for name, m in design["splits"].items()]
-        rows += [(f"  {name}, calibrated", method, m) for name, m in design["calibrated"].items()]
+def _rows(summary: "Evaluation") -> Iterator[dict[str, object]]:
+    for design in summary.designs.values():
+        method = summary.task.method
+        rows: list[tuple[str, str, Measures]]
+        rows = [(design.title, name, m) for name, m in design.pipelines.items()]
+        if len(design.splits) > 1:
+            rows += [(f"  {name}", method, m) for name, m in design.splits.items()]
+        rows += [(f"  {name}, calibrated", method, m) for name, m in design.calibrated.items()]
         for title, pipeline, m in rows:
             yield {
                 "tested": title,
                 "pipeline": pipeline,
-                "samples": m["n"],
-                "AUC": m["auc"],
-                "95% interval": m["auc_high"] and f"{m['auc_low']:.2f} to {m['auc_high']:.2f}",
-                "Brier": m["brier"],
-                "sensitivity": m["sensitivity"],
-                "specificity": m["specificity"],
-                "no_call": f"{m['no_call']:.0%}",
+                "samples": m.n,
+                "AUC": m.auc,
+                "95% interval": m.auc_high and f"{m.auc_low:.2f} to {m.auc_high:.2f}",
+                "Brier": m.brier,
+                "sensitivity": m.sensitivity,
+                "specificity": m.specificity,
+                "no_call": f"{m.no_call:.0%}",
             }

@@ -1,6 +1,7 @@
 """Ensemble feature selection by recursive elimination, and how stable it is across folds."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,15 +15,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adaptms.discovery.learners import LEARNERS, make_learner
 from adaptms.discovery.settings import Aggregate
+from adaptms.discovery.summary import Stability
 from adaptms.domain.errors import InputError
-from adaptms.domain.types import Floats, Ints, Json, Mask
+from adaptms.domain.types import Floats, Ints, Mask
 
 SELECTORS = ("lasso", *LEARNERS)
 # Of the penalty that would leave no feature: sparse, yet with more survivors than are kept.
 LASSO_PENALTY = 0.1
 # Shallow trees that each see few features, so that importance is not left to one of several
 # equally good ones.
-SELECTOR_SETTINGS: Mapping[str, Json] = {
+SELECTOR_SETTINGS: Mapping[str, Mapping[str, float | str]] = {
     "xgboost": {
         "n_estimators": 50,
         "max_depth": 2,
@@ -34,6 +36,7 @@ SELECTOR_SETTINGS: Mapping[str, Json] = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class EnsembleSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Each selector eliminates features down to `keep`, dropping `step` of them a round.
 
@@ -42,19 +45,11 @@ class EnsembleSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     has each selector's rank of each feature, from 0. Classes are weighted equally.
     """
 
-    def __init__(
-        self,
-        keep: int = 10,
-        aggregate: Aggregate = "union",
-        selectors: Sequence[str] = SELECTORS,
-        step: float = 0.3,
-        random_state: int | None = 0,
-    ) -> None:
-        self.keep = keep
-        self.aggregate = aggregate
-        self.selectors = selectors
-        self.step = step
-        self.random_state = random_state
+    keep: int = 10
+    aggregate: Aggregate = "union"
+    selectors: Sequence[str] = SELECTORS
+    step: float = 0.3
+    random_state: int | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         if self.keep < 1 or not 0 < self.step < 1:
@@ -116,20 +111,13 @@ def _importance(model: Any) -> Floats:
     return importance
 
 
-def stability(chosen: Mask) -> dict[str, float | None]:
-    """Agreement between the rows of a (folds, features) table of selections.
-
-    `jaccard` is the mean overlap of two folds' lists. `nogueira` allows for chance: 1 if all
-    lists are equal, 0 if they are random, and None if every feature is always kept.
-    """
+def stability(chosen: Mask) -> Stability:
+    """Agreement between the rows of a (folds, features) table of selections."""
     table = chosen[:, chosen.any(axis=0)].astype(float)
     shared = table @ table.T
     sizes = shared.diagonal()
     overlaps = (shared / (sizes[:, None] + sizes - shared))[np.triu_indices(len(table), 1)]
     share = chosen.mean()
     spread = chosen.var(axis=0, ddof=1).mean()
-    return {
-        "jaccard": float(overlaps.mean()),
-        "nogueira": float(1 - spread / (share * (1 - share))) if share < 1 else None,
-        "mean_features": float(sizes.mean()),
-    }
+    nogueira = 1 - spread / (share * (1 - share)) if share < 1 else None
+    return Stability(jaccard=overlaps.mean(), nogueira=nogueira, mean_features=sizes.mean())

@@ -7,10 +7,9 @@ from functools import cached_property
 from itertools import compress
 from operator import lt
 
-import numpy as np
-
 from adaptms.domain.names import fold
-from adaptms.domain.types import Floats, Json, Metadata
+from adaptms.domain.source import Source
+from adaptms.domain.types import Floats, Metadata
 
 # The quantity of a plain matrix or a bare event. It may be scored against any reference.
 UNSPECIFIED = "unspecified"
@@ -29,6 +28,8 @@ class Measurement:
         cls, proteins: Sequence[str], values: Floats, quantity: str = UNSPECIFIED
     ) -> "Measurement":
         """From unique protein ids and linear intensities, in any order and with gaps."""
+        import numpy as np  # here, so that a command that only reads answers does without it
+
         values = np.asarray(values, dtype=np.float64)
         # Zero means "not detected" in every engine's output.
         seen = np.isfinite(values) & (values > 0)
@@ -70,8 +71,7 @@ class SampleEvent:
     measurement: Measurement | None = None
     # Folded column -> text. A column left out stays as it was; None clears it.
     metadata: Mapping[str, str | None] = field(default_factory=dict)
-    # Where the measurement came from: `name`, `sha256`, `format`, and how it was read.
-    source: Json = field(default_factory=dict)
+    source: Source = field(default_factory=lambda: Source(name="event"))
     genes: Mapping[str, str] = field(default_factory=dict)  # protein -> gene names, where known
 
 

@@ -1,7 +1,7 @@
 """The fixed-feature pipelines that the paper compares with: fitted once, for every sample."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
@@ -15,10 +15,11 @@ from adaptms.domain.reference import Reference
 from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Ints
+from adaptms.evaluation.subjects import labels_of
 from adaptms.method.proteins import Catalogue
 from adaptms.method.robust import spaced
 
-Gaps = Literal["imputed", "zero", "native"]
+XGBOOST = ("xgboost_imputed", "xgboost_zero", "xgboost_native")  # by how they treat gaps
 
 _MOST_NEIGHBOURS = 1000
 _TOP = 50  # as many as the paper's method keeps from one subset
@@ -34,7 +35,7 @@ class FixedPanel:
         self._classes, self._catalogue = task.classes, Catalogue(reference.proteins)
         self._columns = [self._catalogue.column[protein] for protein in proteins]
         values = reference.values[:, self._columns].astype(float)
-        self._estimator = estimator.fit(values, _labels(task, reference))
+        self._estimator = estimator.fit(values, labels_of(task, reference.metadata))
 
     def score(self, samples: Sequence[Sample]) -> list[Outcome]:
         """Such a pipeline always makes a call."""
@@ -42,9 +43,9 @@ class FixedPanel:
         values = np.array([run.logs[self._columns] for run in located])
         return [
             Outcome(
-                "called",
-                self._classes[row.argmax()],
-                dict(zip(self._classes, row.tolist(), strict=True)),
+                status="called",
+                call=self._classes[row.argmax()],
+                probabilities=dict(zip(self._classes, row.tolist(), strict=True)),
             )
             for row in self._estimator.predict_proba(values)
         ]
@@ -57,32 +58,23 @@ class _Imputer(KNNImputer):  # type: ignore[misc]
         return super().fit(values[spaced(np.arange(len(values)), _MOST_NEIGHBOURS)])
 
 
-def logistic() -> Any:
-    """The paper's classifier, with a sample's gaps imputed in place of a refit."""
-    return make_pipeline(_Imputer(), LogisticRegression(max_iter=10_000))
-
-
-def xgboost(gaps: Gaps, seed: int) -> Any:
-    """XGBoost at its defaults, after one of three treatments of missing values."""
+def make_estimator(name: str, seed: int) -> Any:
+    """The paper's classifier with gaps imputed in place of a refit, or XGBoost at its defaults."""
+    if name not in XGBOOST:
+        return make_pipeline(_Imputer(), LogisticRegression(max_iter=10_000))
     from xgboost import XGBClassifier
 
-    fill = {
-        "imputed": _Imputer(),
-        "zero": FunctionTransformer(np.nan_to_num),
-        "native": "passthrough",
-    }
-    return make_pipeline(fill[gaps], XGBClassifier(n_jobs=1, random_state=seed))
+    fills = _Imputer(), FunctionTransformer(np.nan_to_num), "passthrough"
+    return make_pipeline(fills[XGBOOST.index(name)], XGBClassifier(n_jobs=1, random_state=seed))
 
 
 def forest_selection(task: Task, reference: Reference, seed: int) -> list[str]:
     """The proteins that a random forest leans on most."""
     rows = min(len(reference.values), _MOST_ROWS_PER_TREE)
     forest = RandomForestClassifier(max_samples=rows, random_state=seed)
-    importance = forest.fit(reference.values, _labels(task, reference)).feature_importances_
+    importance = forest.fit(
+        reference.values, labels_of(task, reference.metadata)
+    ).feature_importances_
     return [
         reference.proteins[i] for i in np.argsort(-importance, kind="stable")[: task.top or _TOP]
     ]
-
-
-def _labels(task: Task, reference: Reference) -> Ints:
-    return np.array([task.class_of(metadata) for metadata in reference.metadata])

@@ -9,7 +9,8 @@ import numpy as np
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import category
 from adaptms.domain.sample import SampleEvent, is_reference
-from adaptms.domain.types import Json, Metadata
+from adaptms.domain.source import Source
+from adaptms.domain.types import Metadata
 from adaptms.formats import mismatches
 from adaptms.formats.events import Events, with_ratios
 from adaptms.formats.identity import Identities, Placed
@@ -175,7 +176,7 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:12]) + f" and {len(names) - 12} more" * (len(names) > 12)
 
 
-def _source(name: str, report: TableReport) -> Json:
+def _source(name: str, report: TableReport) -> Source:
     always = {"sha256", "format", "quantity", "scale", "filters", "contaminants"}
     read = report.model_dump(include={*always, "reference_channels", "engine_version", "library"})
-    return {"name": name} | {key: value for key, value in read.items() if value or key in always}
+    return Source(name=name, **{key: how for key, how in read.items() if how or key in always})
