@@ -15,7 +15,7 @@ class Heartbeat(Value):
     pid: int = 0
     software: dict[str, str] = Field(default_factory=dict)
     scored: int = 0
-    build: str = Field("unknown", description="A hash of its code.")
+    build: str = Field(default="unknown", description="A hash of its code.")
 
 
 class RedisStatus(Value):
@@ -38,9 +38,13 @@ class DeadLetter(Value):
     sample_id: str | None = None
     entry_id: str | None = None
     subject: str | None = None
-    event: str | None = Field(None, description="Its text, unless too large, not UTF-8 or erased.")
+    event: str | None = Field(
+        default=None, description="Its text, unless too large, not UTF-8 or erased."
+    )
     task: str | None = None
-    result_id: str | None = Field(None, description="Of the `no_call` that was issued for a job.")
+    result_id: str | None = Field(
+        default=None, description="Of the `no_call` that was issued for a job."
+    )
     seq: int | None = None
 
 

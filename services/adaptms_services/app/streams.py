@@ -78,14 +78,13 @@ class Streams:
         return Position(0, GENESIS, "")
 
     def messages(self, topic: Topic, seqs: Collection[int]) -> Iterator[tuple[int, bytes]]:
-        """The JSON of those entries that belong to the topic and have not been erased."""
+        """The JSON of a topic's entries, but for those that have been erased."""
         store = self._store
         if topic == "results":
-            ours = [entry.seq for entry in store.history.fetch(seqs) if entry.kind == Kind.RESULT]
-            yield from store.results.recorded(list(filter(self._stands, ours)))
+            yield from store.results.recorded(list(filter(self._stands, seqs)))
             return
         for entry in store.history.fetch(seqs):
-            if entry.kind in KINDS[topic] and entry.task and entry.body and self._stands(entry.seq):
+            if entry.task and entry.body and self._stands(entry.seq):
                 event = entry.event()
                 shown = _job_letter(event) if isinstance(event, Refused) else entry.shown()
                 yield entry.seq, shown.model_dump_json().encode()

@@ -32,4 +32,7 @@ def document() -> Json:
         broker.publisher(stream=stream, title=stream, schema=schema, description=description)
     about = f"A payload is the value of an entry's one field, `json`. {NOTICE}"
     api = AsyncAPI(broker, title="adaptms", version=version("adaptms"), description=about)
-    return dict(api.to_specification().to_jsonable())
+    found: Json = api.to_specification().to_jsonable()
+    for message in found["components"]["messages"].values():
+        del message["correlationId"]  # a header of FastStream's envelope, which is not used
+    return found

@@ -10,7 +10,7 @@ from adaptms_services.messaging.redis_hub import RedisLink
 from adaptms_services.messaging.streams import bounded, dead_letters, intake
 from adaptms_services.messaging.streams.server import Server
 from tests.integration.hub.steps import described, label
-from tests.integration.messaging.wiring import drained, event_of, label_of
+from tests.integration.messaging.wiring import drained, entries, event_of, label_of, stored
 from tests.processes import PASSWORD, Redis, until
 
 SAMPLES = "adaptms:samples"
@@ -32,12 +32,12 @@ def test_bad_events_become_dead_letters_and_stop_nothing(server, hub, lab):
     with RedisLink(hub, server.url) as link:
         drained(server)
         letters = link.dead(50)[::-1]
-        assert link.status()["dead"] == 7
-    assert list(hub.store.state.metadata) == [first.id, last.id]
+        assert link.status().dead == 7
+    assert list(stored(hub)) == [first.id, last.id]
     for letter, reason in zip(letters, [*bad.values(), 'no field "json"'], strict=True):
-        assert reason in letter["reason"]
-    assert [letter["retryable"] for letter in letters] == [1, 1, 1, 0, 1, 0, 0]
-    assert len(hub.store.ledger.select("kind = 'refused'")) == 7
+        assert reason in letter.reason
+    assert [letter.retryable for letter in letters] == [1, 1, 1, 0, 1, 0, 0]
+    assert len(entries(hub, "refused")) == 7
 
 
 def test_a_dead_letter_is_retried_once_its_cause_is_gone(server, hub, lab):
@@ -46,14 +46,14 @@ def test_a_dead_letter_is_retried_once_its_cause_is_gone(server, hub, lab):
     with RedisLink(hub, server.url) as link:
         server.send([event_of(mine), reused])
         [letter] = until(lambda: link.dead(5))
-        assert "another subject" in letter["reason"]
+        assert "another subject" in letter.reason
         with pytest.raises(NotFoundError, match="1-1"):
-            link.retry_dead([letter["id"], "1-1"])
+            link.retry_dead([letter.id, "1-1"])
         label(hub, mine.id, subject=theirs.subject)
-        assert link.retry_dead([letter["id"]]) == 1
+        assert link.retry_dead([letter.id]) == 1
         drained(server)
         assert link.dead(5) == []
-    assert hub.store.state.measured[mine.id].hash == theirs.measurement.hash
+    assert hub.samples.get(mine.id).measurement.hash == theirs.measurement.hash
 
 
 def test_a_redelivery_neither_undoes_a_correction_nor_loses_a_refusal(
@@ -68,7 +68,7 @@ def test_a_redelivery_neither_undoes_a_correction_nor_loses_a_refusal(
         raise intake.redis.ConnectionError
 
     with monkeypatch.context() as patch:  # stored, and then not acknowledged
-        patch.setattr(intake, "refuse", lose_the_connection)
+        patch.setattr(hub.samples, "refuse", lose_the_connection)
         link = RedisLink(hub, server.url)
         with link:
             until(link._stop.is_set)
@@ -77,9 +77,9 @@ def test_a_redelivery_neither_undoes_a_correction_nor_loses_a_refusal(
     server.send([event_of(later)])
     with RedisLink(hub, server.url) as link:
         drained(server)
-        assert ["another subject" in letter["reason"] for letter in link.dead(5)] == [True]
-    assert hub.store.state.metadata[mine.id]["age"] == "52"
-    assert later.id in hub.store.state.measured
+        assert ["another subject" in letter.reason for letter in link.dead(5)] == [True]
+    assert stored(hub)[mine.id]["age"] == "52"
+    assert later.id in hub.samples.ids()
 
 
 def test_entries_delivered_to_a_hub_that_died_come_first(server, hub):
@@ -88,7 +88,7 @@ def test_entries_delivered_to_a_hub_that_died_come_first(server, hub):
     server.client.xreadgroup("hub", "hub", {SAMPLES: ">"}, count=3)
     with RedisLink(hub, server.url):
         drained(server)
-    ages = [e.parsed()["metadata"]["age"] for e in hub.store.ledger.select("true ORDER BY seq")]
+    ages = [e.body["metadata"]["age"] for e in entries(hub, "metadata")]
     assert ages == list("01234")
 
 
@@ -105,12 +105,12 @@ def test_an_event_that_keeps_crashing_ingest_is_given_up(server, hub, monkeypatc
     server.send([label_of(name, age=1) for name in ("before", "poison", "after")])
     with RedisLink(hub, server.url) as link:
         drained(server)
-        assert list(hub.store.state.metadata) == ["before", "after"]
+        assert list(stored(hub)) == ["before", "after"]
         assert len(tries) == 1 + intake.MAX_TRIES
         monkeypatch.undo()
         assert link.retry_dead(None) == 1
         drained(server)
-    assert "poison" in hub.store.state.metadata
+    assert "poison" in stored(hub)
 
 
 def test_a_store_that_cannot_be_written_is_waited_for(server, hub, monkeypatch):
@@ -121,18 +121,18 @@ def test_a_store_that_cannot_be_written_is_waited_for(server, hub, monkeypatch):
         raise StoreError("No space left on device")
 
     monkeypatch.setattr(intake, "_PAUSE_SECONDS", 0.001)
-    monkeypatch.setattr(hub.store.ledger, "append", full)
+    monkeypatch.setattr(hub._store._ledger, "append", full)
     server.send([label_of("S-1", age=1), b"{", label_of("S-1", age=2)])
     with RedisLink(hub, server.url) as link:
         until(lambda: len(tries) > 3 * intake.MAX_TRIES)
         status = link.status()
-        assert (status["unread"], status["dead"]) == (3, 0)
-        assert "No space" in status["problem"]
+        assert (status.unread, status.dead) == (3, 0)
+        assert "No space" in status.problem
         monkeypatch.undo()
         drained(server)
-        until(lambda: link.status()["problem"] is None)
-        assert link.status()["dead"] == 1
-    assert hub.store.state.metadata["S-1"] == {"age": "2"}
+        until(lambda: link.status().problem is None)
+        assert link.status().dead == 1
+    assert stored(hub)["S-1"] == {"age": "2"}
 
 
 def test_dead_letters_are_bounded_in_bytes(server, hub, monkeypatch):
@@ -141,7 +141,7 @@ def test_dead_letters_are_bounded_in_bytes(server, hub, monkeypatch):
     with RedisLink(hub, server.url):
         drained(server)
     assert 0 < server.client.memory_usage("adaptms:dead", samples=0) <= 500_000
-    assert len(hub.store.ledger.select("kind = 'refused'")) == 30
+    assert len(entries(hub, "refused")) == 30
 
 
 def test_the_sender_waits_while_the_hub_is_behind(server, hub, lab, monkeypatch):
@@ -155,7 +155,7 @@ def test_the_sender_waits_while_the_hub_is_behind(server, hub, lab, monkeypatch)
     with RedisLink(hub, server.url):
         sending.join()
         drained(server)
-    assert list(hub.store.state.measured) == [event.sample_id for event in events]
+    assert hub.samples.ids() == [event.sample_id for event in events]
     server.close()
     with pytest.raises(ConnectionError, match=f"127.0.0.1:{server.port}") as raised:
         redis_sender.send(server.url, events)
@@ -171,7 +171,7 @@ def test_a_flood_is_refused_to_its_sender_and_the_hub_drains_it(tmp_path, hub, l
                 accepted.append(sample.id)
         with RedisLink(hub, server.url):
             drained(server)
-    assert accepted and list(hub.store.state.measured) == accepted
+    assert accepted and hub.samples.ids() == accepted
 
 
 @pytest.mark.parametrize(
@@ -209,5 +209,5 @@ def test_a_batch_too_large_for_one_read_is_taken_singly_and_in_order(server, hub
     server.send([label_of(name, age=1) + b" " * 50_000 for name in names])
     with RedisLink(hub, server.url) as link:
         drained(server)
-        assert link.status()["problem"] is None
-    assert list(hub.store.state.metadata) == names and len(singly) == len(names)
+        assert link.status().problem is None
+    assert list(stored(hub)) == names and len(singly) == len(names)

@@ -3,18 +3,16 @@ import subprocess
 
 import pytest
 
-from adaptms.audit.backup import backup, restore
+from adaptms.audit.backup import restore
 from adaptms.domain.errors import InputError, StoreBusyError
 from adaptms_services.hub import Hub
 from adaptms_services.messaging import asyncapi
 from adaptms_services.messaging.redis_hub import RedisLink
 from adaptms_services.messaging.streams import feeds, lease, outbox
-from adaptms_services.scheduler.withdrawal import withdraw
 from tests.integration.hub.steps import add
 from tests.integration.messaging.wiring import (
     drained,
     event_of,
-    label_of,
     published,
     recorded,
     working,
@@ -44,11 +42,13 @@ def test_the_asyncapi_document_names_every_field(server, hub, reference):
     with RedisLink(hub, server.url), working(server.url):
         server.send([b"{"])
         published(server, hub)
-    for name, channel in asyncapi.document()["channels"].items():
-        schema = channel["messages"][name]["payload"]
-        if name != "samples":
-            found = server.read(channel["address"])[0]
-            assert set(schema["required"]) <= set(found) <= set(schema["properties"])
+    document = asyncapi.document()
+    components = document["components"]
+    assert len(document["channels"]) == 4
+    for stream in document["channels"].keys() - {"adaptms:samples"}:
+        name = components["messages"][f"{stream}:Message"]["payload"]["$ref"].rpartition("/")[2]
+        schema, found = components["schemas"][name], server.read(stream)[0]
+        assert set(schema["required"]) <= set(found) == set(schema["properties"])
 
 
 def test_a_redis_that_comes_back_with_less_is_filled_up(server, hub, lab, reference, tmp_path):
@@ -73,7 +73,7 @@ def test_a_restored_store_goes_on_under_the_next_epoch(
 ):
     with RedisLink(hub, server.url), working(server.url):
         published(server, hub)
-        backup(hub.store, tmp_path / "backup")
+        hub.audit.backup(tmp_path / "backup")
         server.send(map(event_of, lab.draw(3)))
         published(server, hub)
     if trimmed:
@@ -93,7 +93,7 @@ def test_a_restored_store_goes_on_under_the_next_epoch(
 
 def test_another_store_and_a_running_copy_are_refused(server, hub, tmp_path, lab, monkeypatch):
     add(hub, lab.draw(1))
-    backup(hub.store, tmp_path / "backup")
+    hub.audit.backup(tmp_path / "backup")
     restore(tmp_path / "backup", tmp_path / "copy")
     with RedisLink(hub, server.url), Hub(tmp_path / "copy") as copy, Hub(tmp_path / "b") as other:
         monkeypatch.setattr(lease, "SILENCE_SECONDS", 1)
@@ -102,7 +102,7 @@ def test_another_store_and_a_running_copy_are_refused(server, hub, tmp_path, lab
         with pytest.raises(InputError, match="another database"), RedisLink(other, server.url):
             pass
         with RedisLink(other, f"{server.url}/1") as link:
-            assert link.status()["connected"]
+            assert link.status().connected
 
 
 def test_trimming_waits_for_a_consumer_group_up_to_a_bound(
@@ -129,43 +129,6 @@ def test_trimming_waits_for_a_consumer_group_up_to_a_bound(
             assert published(server, hub) == recorded(hub)[-25:]
 
 
-@pytest.mark.parametrize("linked", [True, False])
-def test_an_erasure_reaches_redis_its_files_and_the_workers(tmp_path, hub, reference, linked):
-    gone, old_model = reference[7], hub.store.state.tasks["disease"].model.model_id
-    # Large nodes and no compression: a deleted entry's bytes would stay, and would be seen.
-    options = ["--stream-node-max-bytes", "1mb", "--rdbcompression", "no"]
-
-    def erase():
-        withdraw(hub.refresher, [gone.id], [], "consent withdrawn", "tester", erase=True)
-
-    def on_disk():
-        return b"".join(path.read_bytes() for path in server.folder.rglob("*") if path.is_file())
-
-    with Redis(tmp_path, *options) as server, working(server.url) as worker:
-        client = server.client
-        client.xgroup_create(RESULTS, "lims", "0", mkstream=True)
-        with RedisLink(hub, server.url):
-            server.send([event_of(gone)[:-1], b"{"])
-            published(server, hub)
-            client.xreadgroup("lims", "a", {RESULTS: ">"}, count=20)
-            client.save()
-            assert gone.subject.encode() in on_disk() and old_model in worker.scorer._cache
-            if linked:
-                erase()
-                until(lambda: client.exists("adaptms:erasures"))
-        if not linked:
-            erase()
-        with RedisLink(hub, server.url):
-            server.send([label_of(gone.id, subject=gone.subject)])
-            assert published(server, hub) == recorded(hub)
-            until(lambda: not client.exists("adaptms:rewrite"))
-        until(lambda: old_model not in worker.scorer._cache)
-        assert not client.hexists("adaptms:bundles", old_model)
-        assert gone.subject.encode() not in on_disk()
-        assert [letter["event"] for letter in server.read("adaptms:dead")] == ["{", None]
-        assert client.xpending(RESULTS, "lims")["pending"] == 19
-
-
 def test_tls_and_passwords(tmp_path, hub, lab, reference, caplog):
     key, certificate, port = tmp_path / "key.pem", tmp_path / "certificate.pem", free_port()
     subprocess.run(
@@ -190,6 +153,6 @@ def test_tls_and_passwords(tmp_path, hub, lab, reference, caplog):
             drained(server)
             assert len(published(server, hub)) == 21
             server.kill()
-            status = until(lambda: link.status()["problem"] and link.status())
-    assert not status["connected"] and f"127.0.0.1:{port}" in caplog.text
+            status = until(lambda: link.status().problem and link.status())
+    assert not status.connected and f"127.0.0.1:{port}" in caplog.text
     assert PASSWORD not in caplog.text + str(status)

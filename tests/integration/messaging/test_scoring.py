@@ -13,7 +13,7 @@ from adaptms_services.messaging.streams.wire import Job, build
 from adaptms_services.scoring.dispatcher import MAX_TRIES
 from adaptms_services.scoring.messages import Batch, Request
 from tests.integration.hub.steps import DISEASE, add, changed, define
-from tests.integration.messaging.wiring import event_of, published, recorded, working
+from tests.integration.messaging.wiring import event_of, model_of, published, recorded, working
 from tests.processes import until
 
 ROSTER, JOBS = "adaptms:jobs", f"adaptms:jobs:{build()}"
@@ -55,7 +55,7 @@ def test_a_dead_workers_batch_goes_to_another(server, hub, reference):
             assert sorted(r["sample_id"] for r in published(server, hub)) == sorted(
                 sample.id for sample in reference
             )
-            assert [w["name"] for w in link.status()["workers"]] == [worker.name]
+            assert [w.name for w in link.status().workers] == [worker.name]
         until(lambda: not any(server.client.xinfo_consumers(s, "workers") for s in (JOBS, ROSTER)))
         until(lambda: not server.client.xlen(JOBS) and not server.client.xlen("adaptms:answers"))
 
@@ -65,7 +65,7 @@ def test_jobs_come_back_when_the_last_worker_has_gone(server, hub, reference):
         haunt(server, "idle")
         until(lambda: server.client.xlen(JOBS) == 2)  # and no more: it has no room
         server.client.delete("adaptms:worker:idle")
-        until(lambda: hub.dispatcher.backlog()["out"] == 0)
+        until(lambda: hub.dispatcher.backlog().out == 0)
         assert not server.client.xlen(JOBS)
 
 
@@ -108,33 +108,32 @@ def test_a_job_that_keeps_failing_is_a_dead_letter_and_can_be_retried(server, hu
     with RedisLink(hub, server.url) as link, working(server.url, worker):
         failed = [r["sample_id"] for r in published(server, hub) if r["status"] == "no_call"]
         [letter] = until(lambda: link.dead(5))
-        assert failed == [poison.id] == [letter["sample_id"]] and len(tries) == MAX_TRIES
-        assert letter["task"] == "disease" and "MemoryError" in letter["reason"]
+        assert failed == [poison.id] == [letter.sample_id] and len(tries) == MAX_TRIES
+        assert letter.task == "disease" and "MemoryError" in letter.reason
         worker.scorer.run = run
         assert link.retry_dead(None) == 1
         last = published(server, hub)[-1]
-        assert last["supersedes"] == letter["result_id"] and last["probabilities"]
+        assert last["supersedes"] == letter.result_id and last["probabilities"]
     with RedisLink(hub, server.url) as link:
         pass
     assert server.read("adaptms:dead") == []
 
 
-def test_bundles_are_replaced_when_lost_and_removed_when_out_of_use(server, hub, lab, reference):
+def test_models_are_replaced_when_lost_and_removed_when_out_of_use(server, hub, lab, reference):
     def in_redis():
         return {name.decode() for name in server.client.hkeys("adaptms:bundles")}
 
-    task = hub.store.state.tasks["disease"]
     with RedisLink(hub, server.url), working(server.url) as worker:
         published(server, hub)
         server.client.delete("adaptms:bundles")
         worker.scorer.forget()
         server.send(map(event_of, lab.draw(1)))
         assert published(server, hub)[-1]["probabilities"]
-        first = task.model.model_id
+        first = model_of(hub)
         assert in_redis() == {first}
         define(hub, changed(DISEASE, method="paper", top=5))
         hub.build_first_models()
-        until(lambda: in_redis() == {task.model.model_id} != {first})
+        until(lambda: in_redis() == {model_of(hub)} != {first})
 
 
 def test_an_emptied_redis_gets_everything_back(server, hub, lab, reference):
@@ -146,3 +145,22 @@ def test_an_emptied_redis_gets_everything_back(server, hub, lab, reference):
         assert published(server, hub) == recorded(hub)
         assert len(recorded(hub)) == 55
         until(lambda: [e["kind"] for e in server.read("adaptms:events")] == ["promoted"])
+
+
+def test_a_worker_of_another_version_is_named_and_gets_no_job(
+    server, hub, reference, monkeypatch, caplog
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(redis_worker, "build", lambda: "another")
+        other = Worker(server.url)
+    with RedisLink(hub, server.url) as link, working(server.url, other):
+        # As the first release's worker enrols, and then reads.
+        server.client.set("adaptms:worker:first", orjson.dumps({"name": "first", "scored": 0}))
+        server.client.xgroup_createconsumer(ROSTER, "workers", "first")
+        until(lambda: set(link.status().refused_workers) == {"first", other.name})
+        assert not server.client.xreadgroup("workers", "first", {ROSTER: ">"}, block=300)
+        server.client.xadd("adaptms:answers", {"batch": "stale", "failed": "KeyError"})
+        assert not link.status().workers and not recorded(hub) and other.name in caplog.text
+        with working(server.url):
+            assert all(result["probabilities"] for result in published(server, hub))
+            assert len(recorded(hub)) == len(reference)

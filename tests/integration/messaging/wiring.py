@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import orjson
 
 from adaptms.domain.sample import SampleEvent
-from adaptms.store import queries
 from adaptms_services.ingest.events import format_event
 from adaptms_services.messaging.redis_worker import Worker
 from tests.processes import until
@@ -33,7 +32,21 @@ def working(url, worker=None):
 
 
 def recorded(hub):
-    return queries.results(hub.store, queries.result_seqs(hub.store, superseded=True))
+    found = hub.results.read(hub.results.choose(superseded=True))
+    return [orjson.loads(result.json) for result in found]
+
+
+def stored(hub):
+    """Sample -> metadata, in order of arrival."""
+    return hub._store.samples.all_metadata()
+
+
+def entries(hub, kind):
+    return [entry for entry in hub.audit.entries() if entry.kind == kind]
+
+
+def model_of(hub):
+    return hub._store.tasks.find("disease").model.model_id
 
 
 def drained(server):

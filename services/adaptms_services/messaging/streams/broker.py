@@ -10,6 +10,7 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar, cast
 
 import redis
@@ -126,8 +127,8 @@ class Subscriber(Generic[In]):
 
     async def read(self, after: str = "0", count: int | None = None) -> None:
         """Without FastStream. By default, the entries that this consumer has pending."""
-        read, streams = self._server.client.xreadgroup, {self._stream: after}
-        for _, entries in await asyncio.to_thread(read, *self._reader, streams, count, 50):
+        read = partial(self._server.client.xreadgroup, *self._reader, {self._stream: after})
+        for _, entries in await asyncio.to_thread(read, count, block=50):
             if entries:
                 await self._handle([self._decode(*entry) for entry in entries])
 

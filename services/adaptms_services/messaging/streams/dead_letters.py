@@ -29,7 +29,8 @@ class DeadLetters:
         """Newest first."""
         return [
             ListedLetter(
-                **dict(letter) | {"event": letter.event and letter.event[:200]},
+                **letter.model_dump(exclude={"event"}),
+                event=letter.event and letter.event[:200],
                 id=entry_id,
                 retryable=letter.kind == "job" or letter.event is not None,
             )
@@ -47,7 +48,7 @@ class DeadLetters:
         return sum(self._retry(*found, actor) for i in ordered for found in self._read(i))
 
     def bound(self, added: Sequence[bytes]) -> None:
-        """After adding letters: drop the oldest past the bound. Their reasons stay in the ledger."""
+        """These were added: drop the oldest past the bound. Their reasons stay in the ledger."""
         self._bytes += sum(map(_cost, added))
         if self._bytes <= MAX_BYTES:
             return

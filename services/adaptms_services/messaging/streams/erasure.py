@@ -44,7 +44,7 @@ return redis.call('RENAME', copy, stream)
 
 
 def catch_up(server: Server, streams: Streams, warn: Callable[[str], None]) -> None:
-    """Give the store and Redis each other's retractions. No other part of the hub may be writing."""
+    """Give the store and Redis each other's retractions. The hub must not be publishing."""
     known = set(map(Retraction.model_validate_json, server.client.smembers(keys.RETRACTIONS)))
     if done := streams.replay(known):
         warn(f"The store was restored from before these, now done again: {'; '.join(done)}.")

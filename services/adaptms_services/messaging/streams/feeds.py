@@ -99,7 +99,8 @@ class Feed:
     def _last_agreed(self) -> int:
         for _, content in self._server.walk(self._stream, 16):
             if isinstance(seq := content.get("seq"), int) and 0 < seq < 2**63:
-                for _, message in self._streams.messages(self.topic, [seq]):
+                ours = self._streams.seqs(self.topic, seq - 1, seq)
+                for _, message in self._streams.messages(self.topic, ours):
                     if content.items() <= orjson.loads(message).items():
                         return seq
         return 0

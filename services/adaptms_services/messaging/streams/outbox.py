@@ -30,7 +30,7 @@ class Outbox:
 
     def run(self, head: Callable[[], int]) -> None:
         """Until it is closed and what was owed then is out, or until Redis fails."""
-        self._publish(done := head(), None)
+        self._publish(done := head())
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._held or self._closed)
@@ -41,8 +41,8 @@ class Outbox:
             if held:
                 # Listeners can overtake each other. Where one is missing, the ledger is asked.
                 whole, done = held[-1].seq == done + len(held), held[-1].seq
-                self._publish(done, held if whole else None)
-        self._publish(head(), None)
+                self._publish(done, held if whole else ())
+        self._publish(head())
 
     def close(self) -> None:
         """Let `run` end."""
@@ -50,9 +50,7 @@ class Outbox:
             self._closed = True
             self._changed.notify()
 
-    def _publish(self, until: int, events: list[Event] | None) -> None:
+    def _publish(self, until: int, events: Sequence[Event] = ()) -> None:
         for feed in self.feeds:
-            known = events and [
-                e.seq for e in events if e.kind in KINDS[feed.topic] and e.task_name
-            ]
-            feed.publish(feed.owed(until) if known is None else known)
+            ours = [e.seq for e in events if e.kind in KINDS[feed.topic] and e.task_name]
+            feed.publish(ours if events else feed.owed(until))
