@@ -2,6 +2,7 @@ import getpass
 import logging
 import re
 import socket
+from typing import get_args
 
 import pytest
 from fastapi.routing import iter_route_contexts
@@ -48,7 +49,7 @@ def tokens(server):
             role: owner.post("/api/tokens", json={"name": f"a {role}", "role": role}).json()[
                 "token"
             ]
-            for role in access.ROLES
+            for role in get_args(access.Role)
         }
 
 
@@ -70,7 +71,9 @@ def test_every_route_refuses_a_lower_role_and_no_other(server, routes, tokens, r
     with server.client(tokens[role]) as client:
         for method, path in routes:
             if path != "/api/feed":
-                too_low = access.ROLES.index(role_for(method, path)) > access.ROLES.index(role)
+                too_low = get_args(access.Role).index(role_for(method, path)) > get_args(
+                    access.Role
+                ).index(role)
                 status = send(client, method, path).status_code
                 assert (status == 403) == too_low and status not in (401, 500), (method, path)
 
@@ -93,7 +96,7 @@ def test_the_actor_is_the_token_s_name_and_only_its_hash_is_kept(server, owner, 
     [measured] = owner.get("/api/ledger?kind=measurement&limit=1").json()["items"]
     [granted] = owner.get("/api/ledger?kind=access&limit=1").json()["items"]
     assert (measured["actor"], granted["actor"]) == ("a submitter", getpass.getuser())
-    files = [path for path in server.hub.store.home.iterdir() if path.name.endswith(".wal")]
+    files = [path for path in server.hub.home.iterdir() if path.name.endswith(".wal")]
     kept = owner.get("/api/backup").content + b"".join(path.read_bytes() for path in files)
     assert tokens["submitter"].encode() not in kept + owner.get("/api/ledger.jsonl").content
 
@@ -117,12 +120,12 @@ def test_revoking_a_token_ends_its_sessions_and_feeds(server, owner, anonymous):
 
 def test_tokens_and_revocations_outlast_a_restart_and_the_link_does_not(tmp_path):
     with Hub(tmp_path) as hub:
-        before = access.Access(hub.store)
-        kept, gone = (before.add(name, "submitter", "ana")["token"] for name in ("kept", "gone"))
-        before.revoke("gone", "ana")
+        before = access.Access(hub)
+        kept, gone = (hub.tokens.add(name, "submitter", "ana").token for name in ("kept", "gone"))
+        hub.tokens.revoke("gone", "ana")
     with Hub(tmp_path) as hub:
-        after = access.Access(hub.store)
-        assert after.holder(kept) == access.Identity("kept", "submitter")
+        after = access.Access(hub)
+        assert after.holder(kept) == access.Identity(name="kept", role="submitter")
         assert after.holder(before.home_token).role == "admin"
         assert after.holder(gone) is after.holder(before.link_token) is None
     assert (tmp_path / "token").stat().st_mode & 0o077 == 0
