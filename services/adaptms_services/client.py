@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -27,7 +27,6 @@ from adaptms_services.address import last_announced, proof
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-    from adaptms.formats.options import ReadOptions
     from adaptms_services.answers.results import ScoredFiles
     from adaptms_services.answers.samples import Added
     from adaptms_services.answers.service import Code
@@ -38,6 +37,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 _Values = Mapping[str, Any]
 _Named = tuple[Path, str]  # a file, and the name that the hub knows it by
+_Files = Sequence[_Named]
+_Query = _Values | Iterable[tuple[str, Any]] | None
 _PLAIN: Any = Any  # as the type of an answer: its JSON as it is
 
 _BUSY_SECONDS = 600  # how long another command's hold on the store is waited for
@@ -165,40 +166,29 @@ class Client:
         finally:
             partial.unlink(missing_ok=True)
 
-    def deliver(
-        self,
-        files: Sequence[_Named],
-        sheet: _Named | None = None,
-        options: ReadOptions | _Values | None = None,
-    ) -> Added:
-        """Have files and a sheet stored."""
+    def deliver(self, files: _Files, sheet: _Named | None = None, options: _Query = None) -> Added:
+        """Have files and a sheet stored. The options are `ReadOptions`, or some of their fields."""
         from adaptms_services.answers.samples import Added
 
         return self._upload("/api/files", Added, _Multipart(files, sheet), options)
 
     def score(
-        self,
-        files: Sequence[_Named],
-        sheet: _Named | None = None,
-        options: ReadOptions | _Values | None = None,
+        self, files: _Files, sheet: _Named | None = None, options: _Query = None
     ) -> ScoredFiles:
         """The same, and wait for their results."""
         from adaptms_services.answers.results import ScoredFiles
 
         return self._upload("/api/score", ScoredFiles, _Multipart(files, sheet), options)
 
-    def _upload(
-        self, path: str, answer: type[T], form: _Multipart, options: ReadOptions | _Values | None
-    ) -> T:
-        query = dict(options or {})
+    def _upload(self, path: str, answer: type[T], form: _Multipart, query: _Query) -> T:
         return self.call("POST", path, answer, query=query, content=form, headers=form.headers)
 
     @contextmanager
     def stream(
-        self, method: str, path: str, query: _Values | None = None, **request: Any
+        self, method: str, path: str, query: _Query = None, **request: Any
     ) -> Iterator[httpx.Response]:
         """A successful response, not yet read. A failure is raised as the error that it was."""
-        params = {name: value for name, value in (query or {}).items() if value is not None}
+        params = {name: value for name, value in dict(query or {}).items() if value is not None}
         deadline = time.monotonic() + _PATIENCE_SECONDS
         try:
             while True:
@@ -317,7 +307,7 @@ def _running(home: Path, token: str | None) -> Client | None:
 class _Multipart:
     """A form that opens one file at a time, and can be sent again."""
 
-    def __init__(self, files: Sequence[_Named], sheet: _Named | None) -> None:
+    def __init__(self, files: _Files, sheet: _Named | None) -> None:
         self._parts = [("files", *file) for file in files] + ([("sheet", *sheet)] if sheet else [])
         self._boundary = secrets.token_hex(16)
         self.headers = {"Content-Type": f"multipart/form-data; boundary={self._boundary}"}

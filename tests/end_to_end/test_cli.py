@@ -60,21 +60,7 @@ def test_a_hub_serves_commands_and_drains_with_a_feed_open(hub, here, home, tmp_
         write_matrix(samples, tmp_path / "m.tsv"),
         write_sheet(samples, tmp_path / "s.csv"),
     )
-    here(
-        *[
-            "task",
-            "add",
-            "t",
-            "--label",
-            "diagnosis",
-            "--class",
-            "control",
-            "--class",
-            "case",
-            "--method",
-            "paper",
-        ]
-    )
+    here(*TASK.split(), "case")
     scored = here("score", matrix, "--sheet", sheet)
     assert len(scored) == 20
 
@@ -97,6 +83,14 @@ def test_a_hub_serves_commands_and_drains_with_a_feed_open(hub, here, home, tmp_
     assert not (home / "address").exists() and here("results") == scored
 
 
+def test_answers_are_parsed_without_the_numerical_libraries():
+    modules = ("history", "models", "tasks", "audit", "admin", "monitoring", "samples")
+    imports = ", ".join(f"adaptms_services.cli.{module}" for module in modules)
+    code = [sys.executable, "-c", f"import sys, {imports}; print(*sys.modules)"]
+    imported = subprocess.run(code, capture_output=True, text=True, check=True).stdout.split()
+    assert not {"numpy", "scipy", "pandas", "duckdb", "adaptms.store"}.intersection(imported)
+
+
 def _runs(process):
     """An orphan that has ended may wait a while to be reaped."""
     for _ in range(100):
@@ -114,21 +108,7 @@ def _runs(process):
 def test_the_published_method_on_real_runs(data, here):
     folder = data / "ad_csf"
     here("add", folder / "sweden.pg_matrix.tsv", "--sheet", folder / "samples.tsv")
-    here(
-        *[
-            "task",
-            "add",
-            "ad",
-            "--label",
-            "diagnosis",
-            "--class",
-            "control",
-            "--class",
-            "AD",
-            "--method",
-            "paper",
-        ]
-    )
+    here(*TASK.split(), "AD")
     here("refresh")
     results = here("score", folder / "runs" / "magkiel_vs_sweden")
     with (folder / "samples.tsv").open() as sheet:

@@ -67,8 +67,8 @@ def segment(name: str, noun: str) -> str:
 def sample_or_subject(client: Client, name: str) -> tuple[str | None, str | None]:
     """A bare id as `--sample` and `--subject`: it is a sample's or, failing that, a subject's."""
     for sample, subject in ((name, None), (None, name)):
-        query = {"sample": sample, "subject": subject, "limit": 1}
-        with suppress(NotFoundError), client.stream("GET", "/api/results", query):
+        with suppress(NotFoundError):
+            client.get("/api/results", object, sample=sample, subject=subject, limit=1)
             return sample, subject
     raise NotFoundError(f'no sample or subject "{name}"')
 

@@ -11,10 +11,8 @@ from adaptms.domain.task import Policy, Task
 from adaptms_services.cli.options import Where, given, option, pairs, seconds
 
 Label = Annotated[str | None, option("COLUMN", "The column that holds the classes.", "--label")]
-Classes = Annotated[
-    list[str] | None, option("CLASS", "Once per class, the control first.", "--class")
-]
-_Columns = list[str] | None
+Classes = Annotated[list[str] | None, option("CLASS", "Once each, the control first.", "--class")]
+_Many = list[str] | None
 
 
 def _usually(field: str, text: str, metavar: str | None = None) -> Any:
@@ -39,18 +37,16 @@ def task_options(
     ] = None,
     panel: Annotated[Path | None, option("DIR", "Use the panel that `discover` wrote.")] = None,
     feature: Annotated[list[str] | None, option("PROTEIN", "A fixed feature list.")] = None,
-    covariate: Annotated[_Columns, option("COLUMN", "A clinical value as a feature.")] = None,
-    match: Annotated[_Columns, option("COLUMN", "Match cohorts on the nearest values.")] = None,
-    exact: Annotated[_Columns, option("COLUMN", "Match cohorts on equal values.")] = None,
-    caliper: Annotated[_Columns, option("COLUMN=WIDTH", "Match within this distance.")] = None,
+    covariate: Annotated[_Many, option("COLUMN", "A clinical value as a feature.")] = None,
+    match: Annotated[_Many, option("COLUMN", "Match cohorts on the nearest values.")] = None,
+    exact: Annotated[_Many, option("COLUMN", "Match cohorts on equal values.")] = None,
+    caliper: Annotated[_Many, option("COLUMN=WIDTH", "Match within this distance.")] = None,
     cohort_size: Annotated[int | None, option("N", "Matched rows per class.")] = None,
     cohort_floor: Annotated[int | None, option("N", "Widen below this many per class.")] = None,
     reselect: Annotated[
         bool, typer.Option("--reselect", help="Choose features again in each cohort.")
     ] = False,
-    prevalence: Annotated[
-        list[str] | None, option("[CLASS=]P", "A class's prior; bare, that of the case class.")
-    ] = None,
+    prevalence: Annotated[_Many, option("[CLASS=]P", "A class's prior; bare, the case's.")] = None,
     alpha: Annotated[float | None, _usually("alpha", "Error rate behind `uncertain`.", "P")] = None,
     min_per_class: Annotated[int | None, _usually("min_per_class", "Subjects needed.", "N")] = None,
     after: Annotated[str | None, option("TASK=CALL", "Run only on this call of a task.")] = None,

@@ -11,7 +11,8 @@ from adaptms import NOTICE
 from adaptms.domain.errors import InputError
 from adaptms_services.cli.context import home_of
 from adaptms_services.cli.options import AsJson, option
-from adaptms_services.cli.output import emit, fields, say, table
+from adaptms_services.cli.output import emit, fields, say
+from adaptms_services.cli.results import print_results
 
 if TYPE_CHECKING:
     from adaptms_services.demo import Demo
@@ -40,9 +41,7 @@ def demo(
     stop = threading.Event()
 
     def ready(hub: Hub, link: str) -> None:
-        print(
-            f"The console is at {link}" if not as_json else f'{{"sign_in": "{link}"}}', flush=True
-        )
+        print(f'{{"sign_in": "{link}"}}' if as_json else f"The console is at {link}", flush=True)
         if _tell(story := Demo(hub, seed), as_json, stop):
             if not as_json:
                 print(f"\nRuns keep arriving. Ctrl-C stops. Open {link}", flush=True)
@@ -78,8 +77,7 @@ def _tell(story: "Demo", as_json: bool, stop: threading.Event) -> bool:
         emit([story.summary()])
         return True
     say()
-    shown = ("sample_id", "task", "status", "call", "probabilities")
-    table({key: getattr(result, key) for key in shown} for result in story.examples())
+    print_results(story.examples())
     say()
     fields(story.summary())
     return True

@@ -96,10 +96,6 @@ def _gist(entry: LedgerEntry) -> object:
             return f"{_said(event.status, event.call)} ({event.why})"
         case events.Decision():
             return decided(event)
-        case events.Refused():
-            return f"{event.name}: {event.reason}"
-        case events.AlertRaised():
-            return event.message
         case events.AccessChanged():
             return f"token {event.name} ({event.role}) {event.change}"
     return entry.body

@@ -1,20 +1,17 @@
 """The samples that a command works on: files, or a slice of the store."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
 from adaptms.domain.errors import InputError
+from adaptms.domain.sample import Sample
+from adaptms.domain.slices import choose
+from adaptms.formats.options import ReadOptions
 from adaptms_services.cli.context import connect
 from adaptms_services.cli.options import pairs
-
-if TYPE_CHECKING:
-    from adaptms.domain.sample import Sample
-    from adaptms.formats.options import ReadOptions
 
 
 def load_inputs(
@@ -28,13 +25,11 @@ def load_inputs(
 
     `where` keeps the samples with these values: a mapping, or `COLUMN=VALUE` as typed.
     """
-    from adaptms.domain.slices import choose
     from adaptms_services.web.slices import read_slice
 
     wanted = where if isinstance(where, Mapping) else pairs(where, "--where")
     if paths:
         from adaptms.formats.delivery import load_samples
-        from adaptms.formats.options import ReadOptions
 
         samples, genes = load_samples(paths, sheet, ReadOptions(**dict(options or {})))
         return choose(samples, wanted), genes

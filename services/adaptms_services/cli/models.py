@@ -1,6 +1,6 @@
 """`refresh`, `models`, `promote`, `rollback` and `rescore`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -42,9 +42,8 @@ def refresh(ctx: typer.Context, task: TaskName = None, as_json: AsJson = False) 
     elif not reports:
         say("No tasks yet: define one with `adaptms task add`.")
     for report in [] if as_json else reports:
-        fate = _OUTCOMES.get(report.outcome) or (
-            f"has a new version {report.candidate_version}, {report.outcome}"
-        )
+        new = f"has a new version {report.candidate_version}, {report.outcome}"
+        fate = _OUTCOMES.get(report.outcome, new)
         in_use = f" Version {report.model_version} is in use." * bool(report.model_version)
         say(f'"{report.task}" {fate}: {report.reason.rstrip(".")}.{in_use}')
         if report.suspects and report.outcome != "unchanged":
@@ -125,24 +124,21 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Put a version to use (by default the last candidate), whatever the gate said."""
-    _decide(ctx, task, "promote", version, reason, as_json)
+    _decide(ctx, task, "promote", as_json, version=version, reason=reason)
 
 
 def rollback(
     ctx: typer.Context,
     task: TaskName = None,
     version: Version = None,
-    lift: Annotated[
-        bool, typer.Option("--lift", help="Lift the hold instead: refreshes may promote again.")
-    ] = False,
+    lift: Annotated[bool, typer.Option("--lift", help="Let refreshes promote again.")] = False,
     reason: Reason = None,
     as_json: AsJson = False,
 ) -> None:
     """Go back (by default to the version in use before), and hold there until it is lifted."""
     if lift and version:
         raise InputError("--lift takes no version; to choose one and lift, use `adaptms promote`")
-    action = "lift-hold" if lift else "rollback"
-    _decide(ctx, task, action, version, reason, as_json)
+    _decide(ctx, task, "lift-hold" if lift else "rollback", as_json, version=version, reason=reason)
 
 
 def rescore(
@@ -184,16 +180,8 @@ def _model_row(model: ModelVersion) -> dict[str, object]:
     }
 
 
-def _decide(
-    ctx: typer.Context,
-    task: str | None,
-    action: str,
-    version: str | None,
-    reason: str | None,
-    as_json: bool,
-) -> None:
+def _decide(ctx: typer.Context, task: str | None, action: str, as_json: bool, **body: Any) -> None:
     with connect(ctx, writes=True) as client:
-        body = {"version": version, "reason": reason}
         found = client.post(f"{task_path(client, task)}/{action}", body, Overridden)
     if as_json:
         return emit([found])

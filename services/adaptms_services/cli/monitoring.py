@@ -31,11 +31,10 @@ def calibrate(
     body = {"site": site, "basis": basis, "samples": sample, "anchors": anchor}
     with connect(ctx, writes=True) as client:
         path = f"{task_path(client, task)}/calibrations"
-        found = (
-            client.delete(path, Calibrated, site=site)
-            if lift
-            else client.post(path, body, Calibrated)
-        )
+        if lift:
+            found = client.delete(path, Calibrated, site=site)
+        else:
+            found = client.post(path, body, Calibrated)
     if as_json:
         return emit([found])
     how = "without offsets" if lift else f"with offsets from {len(found.samples)} {basis} runs"
@@ -59,9 +58,7 @@ def _show(report: Monitored) -> None:
     groups += [(f"model {m.model_id[:12]}", m) for m in live.models]
     groups += [(f"site {site.site}", site) for site in live.sites]
     say(f'Task "{report.task}": live accuracy, on the n results that now have a label')
-    table(
-        {"of": name, **{key: getattr(figures, key) for key in _FIGURES}} for name, figures in groups
-    )
+    table({"of": name, **{key: getattr(of, key) for key in _FIGURES}} for name, of in groups)
     if drift.groups:
         say()
         say("Recent runs")

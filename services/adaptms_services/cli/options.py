@@ -9,16 +9,12 @@ import re
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-from urllib.parse import quote
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperGroup
 
-from adaptms.domain.errors import InputError, NotFoundError
-
-if TYPE_CHECKING:
-    from adaptms_services.client import Client
+from adaptms.domain.errors import InputError
 
 Command = Callable[..., Any]
 
@@ -157,29 +153,6 @@ def seconds(duration: str, flag: str) -> float:
     if not found or found[2] not in _SECONDS:
         raise InputError(f'{flag} "{duration}" is not a duration such as 30s, 10m, 2h or 7d')
     return float(found[1]) * _SECONDS[found[2]]
-
-
-def task_paths(client: "Client", name: str | None) -> list[str]:
-    """The places in the API of the task that was named, or else of all."""
-    names = [name] if name else [found["name"] for found in client.get("/api/tasks")]
-    return [task_path(client, each) for each in names]
-
-
-def task_path(client: "Client", name: str | None) -> str:
-    """The place in the API of the task that was named, or else of the only one."""
-    if name is None:
-        names = [found["name"] for found in client.get("/api/tasks")]
-        if len(names) != 1:
-            raise InputError(f"name a task; tasks: {', '.join(names) or 'none yet'}")
-        name = names[0]
-    return f"/api/tasks/{segment(name, 'task')}"
-
-
-def segment(name: str, noun: str) -> str:
-    """A name as one step of a path. One that would lead elsewhere is the name of nothing."""
-    if not re.fullmatch(r"\w[^/]*", name):
-        raise NotFoundError(f'no {noun} "{name}"')
-    return quote(name)
 
 
 def _parameters(function: Command) -> dict[str, inspect.Parameter]:

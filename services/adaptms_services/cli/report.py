@@ -9,7 +9,7 @@ import typer
 
 from adaptms.domain.errors import InputError
 from adaptms_services.cli.context import connect, sample_or_subject
-from adaptms_services.cli.options import OfTask, option
+from adaptms_services.cli.options import AsOf, OfTask, Samples, option
 from adaptms_services.cli.output import emit, say
 
 _FORMATS = {".csv": "csv", ".xlsx": "xlsx", ".json": "fhir"}
@@ -19,9 +19,7 @@ _Json = Annotated[bool, typer.Option("--json", help="Name the written file in JS
 
 def report(
     ctx: typer.Context,
-    name: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="A sample or, if none, a subject.")
-    ] = None,
+    name: Annotated[str | None, typer.Argument(metavar="ID", help="A sample or subject.")] = None,
     sample: Annotated[str | None, option("ID", "A sample.")] = None,
     subject: Annotated[str | None, option("ID", "A subject, with all of their visits.")] = None,
     task: OfTask = None,
@@ -41,19 +39,17 @@ def report(
 
 def export(
     ctx: typer.Context,
-    file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="Unset: standard output.")
-    ] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="Unset: printed.")] = None,
     out: Annotated[Path | None, option("FILE", "The same as FILE.", "--out", "-o")] = None,
     format: Annotated[
         Literal["csv", "xlsx", "fhir"] | None,
         typer.Option(help="Unset: by the file's ending (.csv, .xlsx, .json)."),
     ] = None,
-    sample: Annotated[list[str] | None, option("ID", "Only this sample; repeat for more.")] = None,
+    sample: Samples = None,
     subject: Annotated[str | None, option("ID", "Only this subject's samples.")] = None,
     task: OfTask = None,
     superseded: Annotated[bool, typer.Option("--all", help="Superseded results too.")] = False,
-    as_of: Annotated[str | None, option("DATE", "What had been reported by then.")] = None,
+    as_of: AsOf = None,
     as_json: _Json = False,
 ) -> None:
     """Write the latest results as CSV, xlsx or a FHIR R4 bundle."""
@@ -75,7 +71,4 @@ def export(
 
 
 def _written(path: Path, as_json: bool) -> None:
-    if as_json:
-        emit([{"path": str(path)}])
-    else:
-        say(f"Wrote {path}")
+    return emit([{"path": str(path)}]) if as_json else say(f"Wrote {path}")

@@ -21,7 +21,6 @@ from adaptms_services.client import Client
 Paths = Annotated[
     list[Path], typer.Argument(metavar="PATH", help="Files or folders.", readable=False)
 ]
-
 A = TypeVar("A", bound=Added)
 
 _LISTED = 10  # files, or names that did not match; `--json` has them all
@@ -78,9 +77,7 @@ def score(
             "stopping. Start `adaptms worker`, or serve with --scorers 1; see `adaptms results`."
         )
     elif answer.samples and not (answer.results or answer.skipped):
-        warn(
-            "The samples are stored, but there is no task yet: define one with `adaptms task add`."
-        )
+        warn("The samples are stored, but there is no task yet: see `adaptms task add`.")
     elif not (answer.samples or answer.errors):
         answer.errors.append("there is nothing to score: these files hold no measurements")
     fail_on(answer.errors)
@@ -88,18 +85,11 @@ def score(
 
 def gather(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
     """The files in these files and folders, and what is wrong with those that cannot be read."""
-    files: dict[Path, None] = {}
-    errors = []
+    problems: dict[Path, str | None] = {}
     for path in paths:
-        found = find_files(path) if path.is_dir() else [path]
-        if not found:
-            errors.append(f"{path}: the folder has no table of proteins or samples")
-        for file in found:
-            if problem := _unreadable(file):
-                errors.append(problem)
-            else:
-                files[file] = None
-    return list(files), errors
+        found = {f: _unreadable(f) for f in (find_files(path) if path.is_dir() else [path])}
+        problems |= found or {path: f"{path}: the folder has no table of proteins or samples"}
+    return [file for file in problems if not problems[file]], [*filter(None, problems.values())]
 
 
 def print_unmatched(found: Sequence[Unmatched]) -> None:
@@ -158,11 +148,9 @@ def _finish(answer: Added, as_json: bool) -> None:
         table(map(_file_row, read[-_LISTED:]))
         if len(read) > _LISTED:
             say(f"and {len(read) - _LISTED} more files")
-        counts = answer.counts
-        stored = "Samples: {new} new, {revised} revised, {unchanged} unchanged. ".format(
-            **dict(counts)
-        )
-        say(stored * bool(answer.samples) + f"Metadata: {counts.metadata_changed} changed.")
+        n = answer.counts
+        stored = f"Samples: {n.new} new, {n.revised} revised, {n.unchanged} unchanged. "
+        say(stored * bool(answer.samples) + f"Metadata: {n.metadata_changed} changed.")
     notes = dict.fromkeys(note for file in read if file.report for note in file.report.notes)
     for note in list(notes)[:_LISTED]:
         warn(f"Note: {note}")

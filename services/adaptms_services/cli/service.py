@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from adaptms import NOTICE
+from adaptms_services import logs
 from adaptms_services.cli.context import connect, home_of
 from adaptms_services.cli.options import AsJson, expands, option, read_options, seconds
 from adaptms_services.cli.output import emit, fields, say, table, when
@@ -57,7 +58,7 @@ def serve(
 ) -> None:
     """Run the hub, with its API and console. The options for reading files apply to --watch."""
     from adaptms.formats.options import ReadOptions
-    from adaptms_services import logs, serving
+    from adaptms_services import serving
     from adaptms_services.web.uploads import MAX_UPLOAD_BYTES
 
     home = home_of(ctx)
@@ -82,7 +83,6 @@ def serve(
 
 def worker(redis: Annotated[str, _REDIS], log_level: LogLevel = "info") -> None:
     """Run one scoring worker. It needs Redis, and no home."""
-    from adaptms_services import logs
     from adaptms_services.messaging.redis_worker import run_worker
 
     logs.configure(log_level)
@@ -96,7 +96,8 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     with connect(ctx) as client:
         found = client.get("/api/status", Status)
-    shown = found.model_dump(mode="json") | {"url": client.url if found.serving else None}
+    shown = found.model_dump(mode="json")
+    shown["url"] = client.url if found.serving else None
     if as_json:
         return emit([shown])
     if found.redis:

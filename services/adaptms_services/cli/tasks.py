@@ -13,6 +13,8 @@ from adaptms_services.cli.entries import decided
 from adaptms_services.cli.options import AsJson, Reason, TaskName, expands, group
 from adaptms_services.cli.output import emit, fields, say, table, when
 
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
 task = group("Define, list, show and remove diagnostic questions.", "list")
 
 
@@ -20,7 +22,7 @@ task = group("Define, list, show and remove diagnostic questions.", "list")
 @expands(definition=task_options, policy=policy_options)
 def add(
     ctx: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME")],
+    name: Name,
     definition: dict[str, Any],
     policy: dict[str, Any],
     as_json: AsJson = False,
@@ -54,23 +56,13 @@ def show(ctx: typer.Context, name: TaskName = None, as_json: AsJson = False) -> 
     if as_json:
         return emit([found])
     study, last = found.task.study, found.last_decision
-    return fields(
-        dict(found.task)
-        | dict(found.policy)
-        | dict(found)
-        | {"task": None, "policy": None}
-        | {"study": study and study.get("summary_sha256", "yes")}
-        | {"last_decision": last and f"{when(last.at)} {decided(last)}"}
-    )
+    shown = dict([*found.task, *found.policy, *found], task=None, policy=None)
+    shown["study"] = study and study.get("summary_sha256", "yes")
+    return fields(shown | {"last_decision": last and f"{when(last.at)} {decided(last)}"})
 
 
 @task.command()
-def remove(
-    ctx: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME")],
-    reason: Reason = None,
-    as_json: AsJson = False,
-) -> None:
+def remove(ctx: typer.Context, name: Name, reason: Reason = None, as_json: AsJson = False) -> None:
     """Stop scoring a task. Its models and results stay in the ledger."""
     with connect(ctx, writes=True) as client:
         found = client.delete(task_path(client, name), Removed, reason=reason)

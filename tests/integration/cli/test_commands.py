@@ -75,6 +75,8 @@ def test_swapped_labels_are_blocked_and_pass_once_corrected(adaptms, lab):
     assert "20 new" in adaptms("add batch.tsv --sheet sheet.tsv").out
     out = adaptms("refresh").out
     assert "blocked" in out and "mislabelled" in out
+    assert re.search(rf"{batch[0].id} .*20 new samples", out)  # the batch that it came in
+    assert f"blocked by gate for {getpass.getuser()}" in adaptms("models").out
     write_sheet(batch, "sheet.tsv")
     assert adaptms("label sheet.tsv --json").rows[0]["counts"]["metadata_changed"] == 20
     assert adaptms("refresh disease --json").rows[0]["outcome"] == "promoted"
@@ -85,6 +87,24 @@ def test_swapped_labels_are_blocked_and_pass_once_corrected(adaptms, lab):
     adaptms(f"changes acknowledge {changes[0]['seq']}")
     assert len(adaptms("changes acknowledge --all --json").rows) == len(changes) - 1
     assert adaptms("changes --json").rows == []
+
+
+def test_history_says_what_changed_about_a_call(adaptms, lab):
+    batch = lab.draw(20)
+    write_matrix(batch, "batch.tsv"), write_sheet(list(map(swapped, batch)), "sheet.tsv")
+    adaptms("add batch.tsv --sheet sheet.tsv"), adaptms("refresh"), adaptms("promote")
+    taken_back = [
+        c for c in adaptms("changes --json").rows if c["body"]["previous_call"] == c["body"]["call"]
+    ]
+    sample, call = taken_back[0]["sample_id"], taken_back[0]["body"]["call"]
+    assert f"called {call} to uncertain {call}" in adaptms("history", sample).out
+
+
+def test_a_rollback_past_a_withdrawal_says_what_was_rebuilt(adaptms):
+    adaptms("withdraw SIM-000002")
+    assert "version 4, rebuilt from version 1" in adaptms("rollback disease 1").out
+    assert re.search(r"disease +4 +1 .*in_use", adaptms("models").out)
+    assert "features" not in adaptms("models --json").rows[0]
 
 
 def test_a_site_is_calibrated_and_the_calibration_lifted(adaptms, lab):
@@ -224,6 +244,8 @@ def test_inspect_stores_nothing(adaptms, lab):
     [
         ("results --sample nobody", 'no sample "nobody"'),
         ("history nobody", 'no sample or subject "nobody"'),
+        ("report nobody", 'no sample or subject "nobody"'),
+        ("report SIM-000001 --task other", 'no task "other"'),
         ("refresh ..", 'no task ".."'),
         ("promote disease 9", 'no model "9"'),
         ("task add a --class x", "needs --label"),

@@ -18,6 +18,12 @@ def test_every_command_has_help_and_takes_a_home(adaptms):
     assert "Did you mean 'results'" in adaptms("result", code=2).err
 
 
+def test_help_shows_the_defaults_of_a_task(adaptms):
+    shown = " ".join(adaptms("task add --help").out.split())
+    for field in ("method", "selector", "classifier", "alpha", "min_per_class"):
+        assert f"[default: {Task.model_fields[field].default}]" in shown
+
+
 def test_every_read_option_is_on_the_command_line():
     assert inspect.signature(read_options).parameters.keys() == ReadOptions.model_fields.keys()
 
