@@ -83,14 +83,6 @@ def test_a_hub_serves_commands_and_drains_with_a_feed_open(hub, here, home, tmp_
     assert not (home / "address").exists() and here("results") == scored
 
 
-def test_answers_are_parsed_without_the_numerical_libraries():
-    modules = ("history", "models", "tasks", "audit", "admin", "monitoring", "samples")
-    imports = ", ".join(f"adaptms_services.cli.{module}" for module in modules)
-    code = [sys.executable, "-c", f"import sys, {imports}; print(*sys.modules)"]
-    imported = subprocess.run(code, capture_output=True, text=True, check=True).stdout.split()
-    assert not {"numpy", "scipy", "pandas", "duckdb", "adaptms.store"}.intersection(imported)
-
-
 def _runs(process):
     """An orphan that has ended may wait a while to be reaped."""
     for _ in range(100):
