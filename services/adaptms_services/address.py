@@ -19,7 +19,9 @@ def new_token() -> str:
 def home_token(home: Path) -> str:
     """The token of the home's owner, made on first use. Only the store's holder calls this."""
     if not (token := _read(home / TOKEN_FILE)):
-        _write(home / TOKEN_FILE, token := new_token())
+        token = new_token()
+        if os.access(home, os.W_OK):  # a read-only home is still verified
+            _write(home / TOKEN_FILE, token)
     return token
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from adaptms.domain.errors import AdaptmsError, InputError
-from adaptms.domain.ledger import LedgerEntry, Verification
+from adaptms.domain.ledger import LedgerEntry, Loss, Verification
 from adaptms_services.answers.audit import LedgerHead, Withdrawal
 from adaptms_services.cli.context import connect, home_of, url_of
 from adaptms_services.cli.entries import entry_row
@@ -105,6 +105,14 @@ def export(
         return emit(client.lines("/api/ledger.jsonl"))
 
 
+@ledger.command("accept-loss")
+def accept_loss(ctx: typer.Context, reason: Reason = None, as_json: AsJson = False) -> None:
+    """Record that the entries that are missing will stay so. The rest then verifies."""
+    with connect(ctx, writes=True) as client:
+        found = client.post("/api/ledger/accept-loss", {"reason": reason}, list[Loss])
+    return emit(found) if as_json else table(found, "No entries are missing.")
+
+
 def bundle(
     ctx: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A new zip file.")],
@@ -191,11 +199,13 @@ def _download(ctx: typer.Context, path: str, file: Path, as_json: bool, **query:
 
 def _show_findings(found: Verification) -> None:
     if found.problems:
-        table({"entry": problem.seq, **dict(problem), "seq": None} for problem in found.problems)
+        table({"entry": p.seq, **dict(p), "seq": None, "lost": None} for p in found.problems)
     verdict = "Intact" if found.ok else f"Problems: {found.problem_count:,}"
     checked, reproduced = found.entries, found.results_reproduced
     say(f"{verdict}. Entries checked: {checked:,}. Results reproduced: {reproduced:,}.")
     if count := found.not_replayable_count:
         reasons = dict.fromkeys(row.reason for row in found.not_replayable)
         say(f"Results that are not replayable: {count:,} ({'; '.join(list(reasons)[:5])}).")
+    for loss in found.accepted_losses:
+        say(f"Entries {loss.first} to {loss.last} are lost, and an admin has accepted that.")
     say(f"Head: {found.head}")

@@ -25,6 +25,7 @@ COMMANDS = {
         "history": ("history", "Follow a sample across models, or a subject across visits."),
         "changes": ("entries", "Review calls that have changed."),
         "report": ("report", "Write a printable page for a sample or subject."),
+        "query": ("query", "Run one read-only SQL query."),
         "export": ("report", "Write results as CSV, xlsx or FHIR."),
     },
     "Tasks and models": {

@@ -15,7 +15,7 @@ class Source(Value):
 
     model_config = ConfigDict(extra="allow")
 
-    name: _Text
+    name: _Text = ""  # format 1 let a Python caller leave it out
     sha256: _Text = ""
     format: _Text = ""
     claimed: Annotated[tuple[str, ...], Field(exclude_if=lambda fields: not fields)] = Field(

@@ -1,6 +1,7 @@
 import json
 import shutil
 import tarfile
+from contextlib import contextmanager
 
 import pytest
 
@@ -42,3 +43,17 @@ def adaptms(tmp_path, monkeypatch, capsys):
         return [json.loads(row) for row in out.splitlines()]
 
     return run
+
+
+@pytest.fixture
+def free_space(monkeypatch):
+    """Within it, the disk is said to have only so many bytes free."""
+
+    @contextmanager
+    def pretend(free):
+        usage = shutil.disk_usage(".")._replace(free=free)
+        with monkeypatch.context() as patch:
+            patch.setattr(shutil, "disk_usage", lambda _: usage)
+            yield
+
+    return pretend
