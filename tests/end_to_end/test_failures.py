@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import orjson
 import psutil
 import pytest
@@ -110,7 +112,7 @@ def test_a_second_hub_is_refused_and_a_signal_drains_the_first(tmp_path, lab, wo
             if cluster.redis:
                 assert cluster.redis.read() == recorded(hub)
             unread = cluster.redis.client.xlen("adaptms:samples") if cluster.redis else 0
-            assert len(hub.store.state.measured) + unread == 320
+            assert hub.samples.count() + unread == 320
 
 
 def is_running(process):
@@ -174,3 +176,15 @@ def test_the_compose_file_is_valid_and_publishes_only_the_hub_on_loopback():
     services = orjson.loads(found)["services"]
     ports = {name: port["host_ip"] for name, s in services.items() for port in s.get("ports", [])}
     assert ports == {"hub": "127.0.0.1"}
+
+
+def test_the_compose_hub_answers_to_its_service_name(tmp_path):
+    [listed] = re.findall(r"command: \[serve, (.*)\]", (ROOT / "compose.yaml").read_text())
+    hub = Cluster(tmp_path, None).hub
+    hub.command += [*listed.replace('"', "").split(", "), *hub.command[2:], "--host", "127.0.0.1"]
+    with hub:
+        for name, status in [("hub", 200), ("other", 400)]:
+            answer = httpx.get(
+                f"{hub.url}/health", headers={"Host": f"{name}:8000"}, trust_env=False
+            )
+            assert answer.status_code == status
