@@ -1,7 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 from jinja2 import UndefinedError
 
 from adaptms import NOTICE
+from adaptms_services.answers.redis import RedisStatus
 from adaptms_services.web.console import audit, downloads, live, samples, start, tasks
 from adaptms_services.web.console.rendering import printable
 from tests.integration.console.visitor import Visitor
@@ -66,6 +69,17 @@ def test_an_empty_home_has_every_page(admin):
     assert all(NOTICE in page.text for page in pages.values())
     policy = admin.http.get("/live").headers["content-security-policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
+
+
+def test_live_says_what_is_amiss_on_redis(admin):
+    status = RedisStatus(
+        address="", connected=True, workers=[], refused_workers=["old-1"], unread=3, dead=2,
+        problem=None, warnings=["a stream was trimmed"],
+    )  # fmt: skip
+    admin.app.state.redis = SimpleNamespace(status=lambda: status)
+    text = admin.open("/live").text
+    for part in ("get no work: old-1.", "A stream was trimmed.", "2 events on Redis", "Backlog 3"):
+        assert part in text
 
 
 def test_a_name_that_a_view_does_not_give_fails_the_page():

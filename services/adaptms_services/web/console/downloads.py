@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from adaptms.domain.errors import InputError
 from adaptms_services.web.access import TheHub, Viewer
+from adaptms_services.web.api.answers import described
 from adaptms_services.web.api.results import Samples
 
 router = APIRouter(prefix="/api", tags=["reports"])
@@ -20,9 +21,10 @@ _FILES = {
     "xlsx": ("xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
     "fhir": ("fhir.json", "application/fhir+json"),
 }
+_EXPORTED = [_FILES[kind][1] for kind in get_args(Format)]
 
 
-@router.get("/report", response_class=Response)
+@router.get("/report", response_class=Response, responses=described(None, "text/html"))
 def report(_: Viewer, hub: TheHub, sample: str = "", subject: str = "", task: str = "") -> Response:
     """A self-contained, printable page for a sample or a subject: all tasks, or one."""
     from adaptms_services.web.console.rendering import printable
@@ -37,7 +39,7 @@ def report(_: Viewer, hub: TheHub, sample: str = "", subject: str = "", task: st
     return _attachment(html.encode(), f"report-{sample or subject}", "html")
 
 
-@router.get("/export", response_class=Response)
+@router.get("/export", response_class=Response, responses=described(None, *_EXPORTED))
 def export(
     _: Viewer,
     hub: TheHub,
