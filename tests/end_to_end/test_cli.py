@@ -60,21 +60,7 @@ def test_a_hub_serves_commands_and_drains_with_a_feed_open(hub, here, home, tmp_
         write_matrix(samples, tmp_path / "m.tsv"),
         write_sheet(samples, tmp_path / "s.csv"),
     )
-    here(
-        *[
-            "task",
-            "add",
-            "t",
-            "--label",
-            "diagnosis",
-            "--class",
-            "control",
-            "--class",
-            "case",
-            "--method",
-            "paper",
-        ]
-    )
+    here(*TASK.split(), "case")
     scored = here("score", matrix, "--sheet", sheet)
     assert len(scored) == 20
 
@@ -114,21 +100,7 @@ def _runs(process):
 def test_the_published_method_on_real_runs(data, here):
     folder = data / "ad_csf"
     here("add", folder / "sweden.pg_matrix.tsv", "--sheet", folder / "samples.tsv")
-    here(
-        *[
-            "task",
-            "add",
-            "ad",
-            "--label",
-            "diagnosis",
-            "--class",
-            "control",
-            "--class",
-            "AD",
-            "--method",
-            "paper",
-        ]
-    )
+    here(*TASK.split(), "AD")
     here("refresh")
     results = here("score", folder / "runs" / "magkiel_vs_sweden")
     with (folder / "samples.tsv").open() as sheet:
