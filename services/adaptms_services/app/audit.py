@@ -107,8 +107,8 @@ class Audit:
             artifacts = store.tasks.artifacts_holding(gone)
             transaction.add(Withdrawn(samples=gone, subjects=people, reason=reason))
             if erase:
-                own = (entry.seq for entry in store.history.of_samples(gone))
-                seqs = {*own, *filter(None, map(store.tasks.artifact_seq, artifacts))}
+                seqs = store.history.seqs_about(gone)
+                seqs.update(filter(None, map(store.tasks.artifact_seq, artifacts)))
                 transaction.add(Erased(samples=gone, subjects=people, entries=tuple(sorted(seqs))))
         store.purge()
         for record in store.tasks:

@@ -182,8 +182,12 @@ def restore(
     if url_of(ctx):
         raise InputError("restore works on a folder of this machine: give --home, not --url")
     found = restore_into(file, home_of(ctx))
-    done = f"Restored {found.entries:,} entries into {found.home}, up to {found.head}"
-    return emit([found]) if as_json else say(done)
+    if as_json:
+        return emit([found])
+    say(f"Restored {found.entries:,} entries into {found.home}, up to {found.head}")
+    if found.revoked_tokens:
+        say(f"Revoked: {', '.join(found.revoked_tokens)}. Make new ones with `adaptms token add`.")
+    return say("Repeat any withdrawal or erasure that was made after the backup.")
 
 
 def _download(ctx: typer.Context, path: str, file: Path, as_json: bool, **query: Any) -> None:

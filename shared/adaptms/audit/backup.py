@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from adaptms.audit.findings import Findings
 from adaptms.audit.verify import check_chain
 from adaptms.domain.errors import InputError, StoreError
+from adaptms.domain.events import AccessChanged
 from adaptms.domain.ledger import Restored
 from adaptms.store import schema
 from adaptms.store.home import own
@@ -41,15 +42,16 @@ def restore(path: Path, home: Path) -> Restored:
         with schema.explained(path), TemporaryDirectory(dir=home) as folder:
             shutil.copyfile(path, Path(folder, FILE))
             with closing(Store(Path(folder))) as store:
-                head, fault = store.head, _fault(store, findings := Findings())
-            if fault:
-                raise InputError(f"{path} was not restored: {fault}")
+                if fault := _fault(store, findings := Findings()):
+                    raise InputError(f"{path} was not restored: {fault}")
+                head, tokens = store.head, [token.name for token in store.tokens]
+                store.append((AccessChanged(change="revoked", name=n) for n in tokens), "restore")
             schema.log_of(home / FILE).unlink(missing_ok=True)  # of a store that was deleted
-            (home / HEAD_FILE).write_bytes(head_note(head))
+            (home / HEAD_FILE).write_bytes(head_note(store.head))
             schema.install(Path(folder, FILE), home / FILE)
     finally:
         lock.release()
-    return Restored(home=str(home), entries=findings.entries, head=str(head))
+    return Restored(home=str(home), entries=findings.entries, head=str(head), revoked_tokens=tokens)
 
 
 def _fault(store: Store, findings: Findings) -> str | None:

@@ -83,6 +83,9 @@ class Verification(Value):
 
 
 class Restored(Value):
+    """What the backup held. Its tokens are revoked, as any of them may have been since."""
+
     home: str
     entries: int
     head: str
+    revoked_tokens: list[str]

@@ -1,11 +1,13 @@
 """Look-ups in the past: entries by number, sample, kind, time or text."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, date, datetime, time
 from typing import TypeVar
 
 from adaptms.domain.errors import InputError
-from adaptms.domain.events import Event, Kind, kinds_of
+from adaptms.domain.events import Described, Event, Kind, Refused, kinds_of
+from adaptms.domain.names import unqualified
 from adaptms.domain.types import Floats, Ints
 from adaptms.store.entries import Entry
 from adaptms.store.ledger import Ledger, pages_of
@@ -99,6 +101,17 @@ class History:
         # The index serves only a list of values, and no other condition beside it.
         listed = f"sample_id IN ({', '.join('?' * len(sample_ids)) or 'NULL'}) ORDER BY seq"
         return [entry for entry in self._ledger.select(listed, *sample_ids) if entry.seq <= last]
+
+    def seqs_about(self, sample_ids: Collection[str]) -> set[int]:
+        """These samples' entries, and the refusals that name them or any subject they have had."""
+        own = self.of_samples(sample_ids)
+        described = (entry.event() for entry in own if entry.kind == Kind.METADATA)
+        subjects = (e.metadata.get("subject", "") for e in described if isinstance(e, Described))
+        names = filter(None, {*sample_ids, *map(unqualified, sample_ids), *subjects})
+        # Not part of a longer name; but `_` and `.` part names in a file's, so they do not count.
+        named = re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, names))})(?![^\W_])", re.I)
+        refusals = (r for r in self.events(Refused) if named.search(f"{r.name} {r.reason}"))
+        return {entry.seq for entry in own} | {refusal.seq for refusal in refusals}
 
     def search(
         self, text: str = "", kinds: Sequence[Kind] = (), *, before: int | None = None, limit: int

@@ -21,7 +21,8 @@ def test_each_result_keeps_its_id_and_content_and_replays(adaptms, old_home, not
 
 def test_a_backup_restores(adaptms, released, noted):
     before = (released / "backup.duckdb").read_bytes()
-    adaptms("restore", released / "backup.duckdb")
+    [restored] = adaptms("restore", released / "backup.duckdb")
+    assert (restored["revoked_tokens"], adaptms("token list")) == (["lims"], [])
     assert_whole(adaptms, noted["backup"])
     assert (released / "backup.duckdb").read_bytes() == before
 

@@ -74,6 +74,20 @@ def test_an_erasure_without_room_is_refused_before_it_is_recorded(adaptms, home,
     assert (holds(home, GONE), holds(home, SAMPLES[1])) == (False, True)
 
 
+def test_an_erasure_reaches_the_refusals_that_name_the_sample_or_subject(adaptms, home):
+    refusals = [
+        Refused(name=f"plate_{GONE.id}.tsv", reason="no quantities"),
+        Refused(name="sheet.csv", reason=f'"{GONE.subject.lower()}" was born 1950-02-30'),
+        Refused(name=f"{GONE.id}0.tsv", reason="another's"),
+    ]
+    with closing(Store(home)) as store:
+        store.append(refusals, "test")
+    adaptms("withdraw --erase", GONE.id)
+    entries = sorted(adaptms("ledger --kind refused"), key=lambda entry: entry["seq"])
+    assert [entry["erased"] for entry in entries] == [True, True, False]
+    assert adaptms("verify")[0]["ok"]
+
+
 def test_a_hub_starts_on_an_unfinished_erasure_and_shows_none_of_it(home, free_space, caplog):
     with closing(Store(home)) as store:
         seqs = tuple(entry.seq for entry in store.history.of_samples([GONE.id]))
