@@ -172,6 +172,12 @@ class Client:
 
         return self._upload("/api/files", Added, _Multipart(files, sheet), options)
 
+    def inspect(self, files: _Files, sheet: _Named | None = None, options: _Query = None) -> Added:
+        """What `deliver` would answer. Nothing is stored."""
+        from adaptms_services.answers.samples import Added
+
+        return self._upload("/api/inspect", Added, _Multipart(files, sheet), options)
+
     def score(
         self, files: _Files, sheet: _Named | None = None, options: _Query = None
     ) -> ScoredFiles:

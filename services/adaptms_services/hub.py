@@ -23,6 +23,7 @@ from adaptms_services.app.sites import Sites
 from adaptms_services.app.streams import Streams
 from adaptms_services.app.tasks import Tasks
 from adaptms_services.app.tokens import Tokens
+from adaptms_services.app.watchers import Watchers
 from adaptms_services.app.webhooks import Webhooks
 from adaptms_services.messaging.embedded import LocalScorers
 from adaptms_services.scheduler.refresh import Refresher
@@ -60,6 +61,7 @@ class Hub:
         self.previews, self.browsing = Previews(store, self._scorer), Browsing(store, self._scorer)
         self.audit, self.tokens = Audit(store, refresher), Tokens(store)
         self.streams, self.webhooks = Streams(store, self.audit), Webhooks(store)
+        self.watchers = Watchers(store, serving)
         self.overview = Overview(store, self.tasks)
 
         self._wired = ExitStack()

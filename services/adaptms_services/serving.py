@@ -18,6 +18,7 @@ from adaptms.formats.delivery import Upload
 from adaptms.formats.options import DEFAULTS, ReadOptions
 from adaptms_services.address import announced
 from adaptms_services.answers.samples import Added
+from adaptms_services.answers.watchers import WatcherState
 from adaptms_services.client import Client, open_home
 from adaptms_services.hub import Hub
 from adaptms_services.messaging.webhooks import delivering
@@ -86,10 +87,14 @@ def serve(
 
 def _connect(app: FastAPI, hub: Hub, redis: str | None) -> None:
     hub.on_close.enter_context(delivering(hub))
+    hub.on_close.enter_context(hub.watchers.listening_for_silence())
     if redis:
         from adaptms_services.messaging.redis_hub import RedisLink
 
-        app.state.redis = link = RedisLink(hub, redis)
+        def hear(raw: bytes) -> None:
+            hub.watchers.report(WatcherState.model_validate_json(raw))
+
+        app.state.redis = link = RedisLink(hub, redis, on_watcher_report=hear)
         hub.on_close.enter_context(link)
 
 
@@ -97,8 +102,14 @@ def _watch(hub: Hub, folder: Path, quiet_seconds: float, options: ReadOptions) -
     def send(files: Sequence[tuple[Path, str]], options: ReadOptions) -> Added:
         return hub.samples.add_files([Upload(*file) for file in files], None, options, "watcher")
 
+    def report(state: WatcherState) -> None:
+        # Not its host name, which a container changes at every start.
+        hub.watchers.report(state.model_copy(update={"computer": "the hub"}))
+
     journal = hub.home / "watched"
-    watcher = Watcher(folder, send, journal, quiet_seconds=quiet_seconds, options=options)
+    watcher = Watcher(
+        folder, send, journal, quiet_seconds=quiet_seconds, options=options, report=report
+    )
     hub.on_close.enter_context(watcher)
 
 

@@ -17,4 +17,6 @@ def test_a_watcher_on_its_own_waits_for_the_hub_and_delivers(tmp_path, through_r
         until(lambda: "trying again" in watcher.output())
         with cluster:
             until(lambda: cluster.status()["samples"] == 3)
-        assert watcher.stop() == 0
+            until(lambda: [w["delivered"] for w in cluster.status()["watchers"]] == [1])
+            assert watcher.stop() == 0
+            until(lambda: cluster.status()["watchers"][0]["condition"] == "stopped")

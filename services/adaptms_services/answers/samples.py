@@ -13,12 +13,36 @@ from adaptms.formats.receipts import Reading
 Fate = Literal["new", "revised", "unchanged"]
 
 
+LISTED_CELLS = 10_000
+
+
+class ChangedCell(Value):
+    """A sheet's value where the store has another, or has had this one cleared."""
+
+    sample_id: str
+    column: str
+    stored: str | None
+    sheet: str
+    file: str
+    outcome: Literal["replaced", "kept"] = Field(description="What becomes of the stored value.")
+
+
+class Changes(Value):
+    """What sheets change, in values."""
+
+    new: int
+    replaced: int
+    kept: int = Field(description="Corrections that the sheet would have undone.")
+    cells: list[ChangedCell] = Field(description="The first 10,000 of those replaced or kept.")
+
+
 class Receipt(Value):
     """What became of one event."""
 
     sample_id: str
     measurement: Fate | None = Field(default=None, description="Null if the event had none.")
     metadata_changed: bool = False
+    changes: Changes | None = Field(default=None, exclude_if=lambda changes: changes is None)
     error: str | None = None
 
 
@@ -38,7 +62,8 @@ class Counts(Value):
     new: int
     revised: int
     unchanged: int
-    metadata_changed: int
+    metadata_changed: int = Field(description="Samples, and rows that await a run.")
+    awaiting: int = Field(description="Rows that await a run, changed or not.")
 
 
 class Added(Reading):
@@ -46,6 +71,7 @@ class Added(Reading):
 
     samples: list[str] = Field(description="The ids that came with a measurement.")
     counts: Counts
+    changes: Changes
     errors: list[str] = Field(description="A line for each thing that was refused.")
 
 
@@ -54,6 +80,15 @@ class StoredSample(Value):
     withdrawn: bool
     metadata: dict[str, str]
     measurement: Measured
+
+
+class AwaitingRow(Value):
+    """Labels or metadata for a run that has not come."""
+
+    sample_id: str
+    at: str
+    sheet: str | None
+    metadata: dict[str, str]
 
 
 class SampleHistory(Value):

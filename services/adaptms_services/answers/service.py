@@ -9,6 +9,7 @@ from adaptms.domain.types import Value
 from adaptms_services.answers.audit import Identity
 from adaptms_services.answers.redis import RedisStatus
 from adaptms_services.answers.tasks import TaskStanding
+from adaptms_services.answers.watchers import WatcherStatus
 
 Code = Literal[
     "bad_input",
@@ -55,6 +56,7 @@ class Contents(Value):
     """What a store holds."""
 
     samples: int
+    awaiting: int = Field(description="Rows of sheets whose runs have not come.")
     withdrawn: int
     results: int
     ledger_entries: int
@@ -71,6 +73,7 @@ class Status(Contents):
     scorers: int | None
     problem: str | None = Field(description="Why results are not being recorded.")
     redis: RedisStatus | None
+    watchers: list[WatcherStatus]
 
 
 class Removed(Value):

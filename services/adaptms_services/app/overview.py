@@ -17,6 +17,7 @@ class Overview:
         refused = store.history.search(kinds=[Kind.REFUSED], limit=_REFUSALS)
         return Contents(
             samples=len(store.samples),
+            awaiting=len(store.samples.awaiting()),
             withdrawn=len(store.samples.withdrawn),
             results=sum(len(store.results.all_latest(record.name)) for record in store.tasks),
             ledger_entries=store.head.seq,

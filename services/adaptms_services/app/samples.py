@@ -1,22 +1,22 @@
 """Samples in, and the samples that are stored."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import IO, TYPE_CHECKING
 
-from adaptms.domain.errors import InputError
-from adaptms.domain.events import Kind
+from adaptms.domain.errors import InputError, NotFoundError
+from adaptms.domain.events import Described, Kind
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.membership import usable
 from adaptms.domain.sample import Sample, SampleEvent
 from adaptms.domain.slices import choose
 from adaptms.formats.options import ReadOptions
-from adaptms.formats.receipts import Reading
 from adaptms.store.references import load_samples
 from adaptms.store.store import Store
 from adaptms_services.answers.paging import Page, page_of
 from adaptms_services.answers.samples import (
     Added,
+    AwaitingRow,
     LinesReceipt,
     Receipt,
     SampleHistory,
@@ -69,11 +69,36 @@ class Samples:
 
     def inspect(
         self, files: Sequence["Upload"], sheet: "Upload | None", options: ReadOptions
-    ) -> Reading:
-        """How files would be read and matched to their sheet. Nothing is stored."""
-        from adaptms.formats.delivery import read_delivery
+    ) -> Added:
+        """What `add_files` would answer. Nothing is stored."""
+        from adaptms_services.ingest.files import preview_files
 
-        return read_delivery(files, sheet, options, self._store.samples.all_metadata()).reading
+        return preview_files(self._store, files, sheet, options)
+
+    def awaiting(self, cursor: int | None, limit: int) -> Page[AwaitingRow]:
+        """Labels and metadata for runs that have not come, oldest first."""
+        later = [row for row in self._store.samples.awaiting() if row.seq > (cursor or 0)]
+        later = sorted(later, key=lambda row: row.seq)[: limit + 1]
+        seqs = {row.sample_id: row.seq for row in later}
+        return page_of(list(map(_awaiting, later)), limit, lambda row: seqs[row.sample_id])
+
+    def drop_awaiting(
+        self, sample_ids: Collection[str], sheet: str | None, every: bool, actor: str
+    ) -> list[AwaitingRow]:
+        """Take back such rows: these, those of one sheet, or every one."""
+        if not (sample_ids or sheet or every):
+            raise InputError("name the rows to drop, or their sheet, or all")
+        with self._store.transaction(actor) as transaction:
+            rows = {row.sample_id: _awaiting(row) for row in self._store.samples.awaiting()}
+            if strange := [name for name in sample_ids if name not in rows]:
+                raise NotFoundError(f'no row "{strange[0]}" awaits a run')
+            if sheet and not any(row.sheet == sheet for row in rows.values()):
+                raise NotFoundError(f'no row of "{sheet}" awaits a run')
+            named = {*sample_ids, *(i for i, row in rows.items() if sheet and row.sheet == sheet)}
+            dropped = [row for row in rows.values() if every or row.sample_id in named]
+            for row in dropped:
+                transaction.add(Described(sample_id=row.sample_id, metadata={}, dropped=True))
+        return dropped
 
     def refuse(self, name: str, reason: str, actor: str) -> None:
         """Record why something that was sent is not stored."""
@@ -133,6 +158,11 @@ class Samples:
     def genes(self) -> Mapping[str, str]:
         """Protein -> gene names, where known."""
         return dict(self._store.samples.vocabulary.genes)
+
+
+def _awaiting(row: Described) -> AwaitingRow:
+    sheet = row.sheet.name if row.sheet else None
+    return AwaitingRow(sample_id=row.sample_id, at=row.at, sheet=sheet, metadata=row.metadata)
 
 
 def _shown(sample: Snapshot) -> StoredSample:

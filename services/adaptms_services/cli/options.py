@@ -118,6 +118,10 @@ def read_options(
             "STANDARD=YOURS", 'A sheet\'s column, as "subject=Patient ID".', "--column", "--columns"
         ),
     ] = None,
+    corrections: Annotated[
+        Literal["keep", "overwrite"] | None,
+        typer.Option(help="Where a sheet has a value that was corrected since."),
+    ] = None,
     dates: Annotated[
         Literal["day-first", "month-first"] | None, typer.Option(help="How to read 01/02/2024.")
     ] = None,

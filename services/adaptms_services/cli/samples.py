@@ -1,7 +1,6 @@
 """`add`, `label` and `score`."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -9,9 +8,9 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from adaptms.domain.errors import InputError
-from adaptms.formats.folders import find_files
-from adaptms.formats.receipts import FileRead, Unmatched
-from adaptms_services.answers.samples import Added
+from adaptms.formats.folders import Scan, scan
+from adaptms.formats.receipts import FileRead, SheetReport, Unmatched
+from adaptms_services.answers.samples import Added, Changes
 from adaptms_services.cli.context import connect
 from adaptms_services.cli.options import AsJson, Sheet, expands, read_options
 from adaptms_services.cli.output import emit, say, some, table, warn
@@ -24,6 +23,14 @@ Paths = Annotated[
 A = TypeVar("A", bound=Added)
 
 _LISTED = 10  # files, or names that did not match; `--json` has them all
+_CELLS = 50
+_KEPT = "Corrected since, so not set back (--corrections overwrite would):"
+_MISMATCHES = {
+    "no_row": "{n} run{s} did not match:",
+    "not_stored": "{n} sheet row{s} did not match:",
+    "awaits_run": "{n} sheet row{s} did not match any run, and made no sample{s}. "
+    "`adaptms awaiting` lists or drops such rows:",
+}
 
 
 @expands(options=read_options)
@@ -66,6 +73,7 @@ def score(
         emit(answer.results)
     elif answer.results:
         print_results(answer.results)
+    print_changes(answer.changes)
     # The sheet of a whole study has rows for runs that are not being scored now.
     print_unmatched([u for u in answer.unmatched if u.cause != "awaits_run"])
     for skipped in answer.skipped:
@@ -87,22 +95,50 @@ def gather(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
     """The files in these files and folders, and what is wrong with those that cannot be read."""
     problems: dict[Path, str | None] = {}
     for path in paths:
-        found = {f: _unreadable(f) for f in (find_files(path) if path.is_dir() else [path])}
+        seen = scan(path) if path.is_dir() else Scan([path])
+        for file, reason in list(seen.passed_over.items())[:_LISTED]:
+            warn(f"Passed over {file}: {reason}")
+        found = {file: _unreadable(file) for file in seen.files}
         problems |= found or {path: f"{path}: the folder has no table of proteins or samples"}
     return [file for file in problems if not problems[file]], [*filter(None, problems.values())]
 
 
-def print_unmatched(found: Sequence[Unmatched]) -> None:
+def print_unmatched(unmatched: Sequence[Unmatched]) -> None:
     """Runs without a row and rows without a run, on standard error."""
-    unmatched = list(map(Unmatched.model_validate, found))
-    for kind, count in Counter(item.kind for item in unmatched).items():
-        warn(f"{count} {'sheet row' if kind == 'row' else kind}{'s' * (count > 1)} did not match:")
-        items = sorted((u for u in unmatched if u.kind == kind), key=lambda u: not u.nearest)
+    for cause, heading in _MISMATCHES.items():
+        items = sorted((u for u in unmatched if u.cause == cause), key=lambda u: not u.nearest)
+        if items:
+            warn(heading.format(n=len(items), s="s" * (len(items) > 1)))
         for item in items[:_LISTED]:
             nearest = f"; nearest: {', '.join(item.nearest)}" if item.nearest else ""
             warn(f"  {item.name}: {item.reason}{nearest}")
-        if count > _LISTED:
-            warn(f"  and {count - _LISTED} more, which `add --json` and `inspect --json` list")
+        if len(items) > _LISTED:
+            warn(f"  and {len(items) - _LISTED} more, which `add --json` and `inspect --json` list")
+
+
+def summary(answer: Added) -> str:
+    """How many samples and values a delivery changes."""
+    counts, changes = answer.counts, answer.changes
+    samples = f"Samples: {counts.new} new, {counts.revised} revised, {counts.unchanged} unchanged. "
+    values = f" Values: {changes.new} new, {changes.replaced} replaced."
+    has_sheet = any(isinstance(file.report, SheetReport) for file in answer.files)
+    metadata = f"Metadata: {counts.metadata_changed} changed."
+    return samples * bool(answer.samples) + metadata + values * has_sheet
+
+
+def print_changes(changes: Changes) -> None:
+    """The stored values that a sheet replaces, and those that it may not, on standard error."""
+    for outcome, count, heading, line in (
+        ("replaced", changes.replaced, "Stored values replaced:", '"{stored}" -> "{sheet}"'),
+        ("kept", changes.kept, _KEPT, 'stays "{stored}", not "{sheet}"'),
+    ):
+        if count:
+            warn(heading)
+        for cell in [cell for cell in changes.cells if cell.outcome == outcome][:_CELLS]:
+            values = line.format(stored=cell.stored or "", sheet=cell.sheet)
+            warn(f"  {cell.sample_id}, {cell.column}: {values}")
+        if count > _CELLS:
+            warn(f"  and {count - _CELLS} more, which --json lists")
 
 
 def fail_on(errors: Sequence[str]) -> None:
@@ -148,12 +184,11 @@ def _finish(answer: Added, as_json: bool) -> None:
         table(map(_file_row, read[-_LISTED:]))
         if len(read) > _LISTED:
             say(f"and {len(read) - _LISTED} more files")
-        n = answer.counts
-        stored = f"Samples: {n.new} new, {n.revised} revised, {n.unchanged} unchanged. "
-        say(stored * bool(answer.samples) + f"Metadata: {n.metadata_changed} changed.")
+        say(summary(answer))
     notes = dict.fromkeys(note for file in read if file.report for note in file.report.notes)
     for note in list(notes)[:_LISTED]:
         warn(f"Note: {note}")
+    print_changes(answer.changes)
     print_unmatched(answer.unmatched)
     return fail_on(answer.errors)
 

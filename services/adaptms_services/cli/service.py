@@ -90,7 +90,7 @@ def worker(redis: Annotated[str, _REDIS], log_level: LogLevel = "info") -> None:
 
 
 def status(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Show the store, backlog, workers, tasks and refused files."""
+    """Show the store, backlog, workers, tasks, watchers and refused files."""
     from adaptms_services.answers.service import Status
     from adaptms_services.cli.tasks import task_row
 
@@ -102,9 +102,23 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
         return emit([shown])
     if found.redis:
         shown["redis"]["workers"] = [worker.name for worker in found.redis.workers] or 0
-    fields(shown | {"tasks": None, "refused": None})
+    fields(
+        shown
+        | {"tasks": None, "refused": None, "watchers": None, "awaiting": found.awaiting or None}
+    )
     say()
     table(map(task_row, found.tasks), "No tasks yet.")
+    for watcher in found.watchers:
+        say()
+        say(
+            f"Watcher of {watcher.folder} on {watcher.computer}: "
+            f"{watcher.condition.replace('_', ' ')}. Heard from at {when(watcher.heard_at)}; "
+            f"files: {watcher.delivered} delivered, {watcher.undelivered} not."
+        )
+        if watcher.problem:
+            say(f"  Problem: {watcher.problem}")
+        for file in watcher.files[:10]:
+            say(f"  {file.name}: {file.reason}")
     if found.refused:
         say()
         table({"refused": when(r.at), "name": r.name, "reason": r.reason} for r in found.refused)

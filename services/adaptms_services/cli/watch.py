@@ -1,4 +1,4 @@
-"""`watch`: the watcher alone, on an instrument's computer."""
+"""`watch`, the watcher alone on an instrument's computer, and `unwatch`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from adaptms_services.cli.service import LogLevel
 if TYPE_CHECKING:
     from adaptms.formats.options import ReadOptions
     from adaptms.formats.receipts import Reading
-    from adaptms_services.watcher.state import WatcherState
+    from adaptms_services.answers.watchers import WatcherState
 
 
 @expands(options=read_options)
@@ -48,18 +48,21 @@ def watch(
     from adaptms_services import logs
     from adaptms_services.watcher.loop import QUIET_SECONDS, Watcher
 
-    def send(files: Sequence[tuple[Path, str]], options: ReadOptions) -> object:
+    def send(files: Sequence[tuple[Path, str]], options: ReadOptions) -> Reading:
         if redis:
             return _through_redis(redis, files, options)
         with connect(ctx, in_process=False) as client:
             return client.deliver(files, None, options)
 
-    def report(_: WatcherState) -> None:
+    def report(state: WatcherState) -> None:
         if redis:
-            _through_redis(redis, [], ReadOptions())
-            return
+            from adaptms_services.messaging import redis_sender
+
+            raw = state.model_dump_json().encode()
+            return redis_sender.report(redis, f"{state.computer} {state.folder}", raw)
         with connect(ctx, in_process=False) as client:
-            client.get("/health")
+            client.call("POST", "/api/watchers", json=state.model_dump(), timeout=30)
+        return None
 
     def refused(error: str) -> None:
         say(f"Refused: {error}")
@@ -86,6 +89,20 @@ def watch(
         watcher.run()
     except KeyboardInterrupt:
         return  # a delivery that was cut short is repeated at the next start
+
+
+def unwatch(
+    ctx: typer.Context,
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="As `status` shows it.")],
+    computer: Annotated[str | None, option("NAME", "If several have this folder.")] = None,
+) -> None:
+    """Take a folder that is watched no more out of `status`. This stops no watcher."""
+    from adaptms_services.answers.watchers import WatcherStatus
+
+    with connect(ctx) as client:
+        gone = client.delete("/api/watchers", list[WatcherStatus], folder=folder, computer=computer)
+    for watcher in gone:
+        say(f"Forgot {watcher.folder} on {watcher.computer}.")
 
 
 def _through_redis(url: str, files: Sequence[tuple[Path, str]], options: ReadOptions) -> Reading:

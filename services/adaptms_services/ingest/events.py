@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints,
 from adaptms.domain.errors import InputError, explain
 from adaptms.domain.names import fold, is_generic, qualify
 from adaptms.domain.sample import UNSPECIFIED, Measurement, SampleEvent
-from adaptms.domain.source import Source
+from adaptms.domain.source import SheetSource, Source
 from adaptms.formats.dates import evident_order, iso_date
 
 MAX_EVENT_BYTES = 8 * 2**20  # 200,000 peptides fit
@@ -52,6 +52,12 @@ class EventBody(BaseModel):
     source: _Name | None = Field(None, description="Qualifies a generic sample id such as F1.")
     genes: dict[str, str] = Field({}, description="Protein -> gene names.")
     file: FileNote | None = None
+    sheet: SheetSource | None = Field(
+        None, description="Makes the metadata a sheet's row, which undoes no later correction."
+    )
+    unless_known: list[_Name] = Field(
+        [], max_length=500, description="Columns of the metadata that replace no stored value."
+    )
 
 
 def parse_event(raw: bytes) -> SampleEvent:
@@ -82,12 +88,18 @@ def parse_event(raw: bytes) -> SampleEvent:
         metadata,
         _source(sample_id, body, hashlib.sha256(raw).hexdigest()),
         body.genes,
+        body.sheet,
+        frozenset(map(fold, body.unless_known)),
     )
 
 
 def format_event(event: SampleEvent) -> bytes:
     """The inverse of `parse_event`, for a watcher that reads files itself."""
     body: dict[str, Any] = {"sample_id": event.sample_id, "metadata": dict(event.metadata)}
+    if event.sheet:
+        body["sheet"] = event.sheet.model_dump()
+    if event.unless_known:
+        body["unless_known"] = sorted(event.unless_known)
     if (measured := event.measurement) is not None:
         body |= {
             "intensities": dict(zip(measured.proteins, measured.values.tolist(), strict=True)),

@@ -1,32 +1,57 @@
 """Ingest files: measurements, with or without a sheet, or a sheet alone."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from adaptms.domain.sample import is_reference
-from adaptms.formats.delivery import Upload, read_delivery
+from adaptms.domain.sample import SampleEvent
+from adaptms.formats.delivery import Delivery, Upload, read_delivery
 from adaptms.formats.options import ReadOptions
 from adaptms.store.store import Store
-from adaptms_services.answers.samples import Added, Counts
+from adaptms_services.answers.samples import Added, Counts, Receipt
+from adaptms_services.ingest import changes
 from adaptms_services.ingest.plexes import late_ratios
-from adaptms_services.ingest.worker import ingest, refuse
+from adaptms_services.ingest.worker import foresee, ingest, refuse
 
 
 def ingest_files(
     store: Store, files: Sequence[Upload], sheet: Upload | None, options: ReadOptions, actor: str
 ) -> Added:
     """Store what can be read. A refused file stores nothing, and does not stop the others."""
-    known = store.samples.all_metadata()
-    delivery = read_delivery(files, sheet, options, known)
-    refused = [(file.name, file.error) for file in delivery.reading.files if file.error]
+    delivery = read_delivery(files, sheet, options, store.samples.all_metadata(), store.samples)
     with store.loading():
-        receipts = ingest(store, delivery.events(), actor)
-        labelled = [r.sample_id for r in receipts if r.metadata_changed and not r.measurement]
-        marked = [name for name in labelled if not is_reference(known.get(name, {}))]
-        receipts += ingest(store, late_ratios(store, marked), actor)
-    refused += [(receipt.sample_id, receipt.error) for receipt in receipts if receipt.error]
-    for name, reason in refused:
+        receipts = _take(store, delivery, lambda events: ingest(store, events, actor))
+    for name, reason in _refusals(delivery, receipts):
         refuse(store, name, reason, actor)
+    added = _added(delivery, receipts)
+    # Nobody reads a watcher's receipts.
+    kept = Counter(cell.file for cell in added.changes.cells if cell.outcome == "kept")
+    for name, count in kept.items():
+        reason = f"{count} of its values would undo a correction: `adaptms inspect` lists them"
+        refuse(store, name, reason, actor)
+    return added
+
+
+def preview_files(
+    store: Store, files: Sequence[Upload], sheet: Upload | None, options: ReadOptions
+) -> Added:
+    """What `ingest_files` would answer now."""
+    delivery = read_delivery(files, sheet, options, store.samples.all_metadata(), store.samples)
+    return _added(delivery, _take(store, delivery, lambda events: foresee(store, events)))
+
+
+def _take(
+    store: Store, delivery: Delivery, take: Callable[[Iterable[SampleEvent]], list[Receipt]]
+) -> list[Receipt]:
+    ratios = late_ratios(store, delivery)  # from the store as it is before
+    return take(delivery.events()) + take(ratios)
+
+
+def _refusals(delivery: Delivery, receipts: list[Receipt]) -> list[tuple[str, str]]:
+    files = [(file.name, file.error) for file in delivery.reading.files if file.error]
+    return files + [(receipt.sample_id, receipt.error) for receipt in receipts if receipt.error]
+
+
+def _added(delivery: Delivery, receipts: list[Receipt]) -> Added:
     stored = [receipt for receipt in receipts if not receipt.error]
     counts = Counter(receipt.measurement for receipt in stored)
     return Added(
@@ -36,7 +61,9 @@ def ingest_files(
             new=counts["new"],
             revised=counts["revised"],
             unchanged=counts["unchanged"],
-            metadata_changed=sum(receipt.metadata_changed for receipt in stored),
+            metadata_changed=sum(r.metadata_changed for r in stored),
+            awaiting=sum(entry.cause == "awaits_run" for entry in delivery.unmatched),
         ),
-        errors=[reason for _, reason in refused],
+        changes=changes.total(receipt.changes for receipt in stored),
+        errors=[reason for _, reason in _refusals(delivery, receipts)],
     )

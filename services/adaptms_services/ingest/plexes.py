@@ -1,27 +1,39 @@
 """Form a plex's ratios late: a plain matrix shows no channels until its sheet comes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from adaptms.domain.records import Snapshot
 from adaptms.domain.sample import UNSPECIFIED, Measurement, SampleEvent, is_reference
+from adaptms.formats.delivery import Delivery
 from adaptms.formats.tmt import TMT_RATIO, plex_key, reference_ratios
 from adaptms.store.store import Store
+from adaptms_services.ingest.changes import news
 
 
-def late_ratios(store: Store, described: Iterable[str]) -> Iterator[SampleEvent]:
-    """New revisions for the raw plexes in which one of these runs is a reference channel."""
+def late_ratios(store: Store, delivery: Delivery) -> Iterator[SampleEvent]:
+    """New revisions for the raw plexes in which a delivery's sheets mark a reference channel."""
+    samples = store.samples
+    rows = (row for part in delivery.parts if not part.read.samples for row in part.events)
+    described: dict[str, Snapshot] = {}
+    wanted = set()
+    for row in rows:
+        if (run := samples.get(row.sample_id)) and (values := news(samples, row)[0]):
+            about = {**run.metadata, **{column: v for column, v in values.items() if v}}
+            described[row.sample_id] = replace(run, metadata=about)
+            if is_reference(about) and not is_reference(run.metadata) and "plex" in about:
+                wanted.add(_plex(described[row.sample_id]))
+    again = {sample_id for part in delivery.parts for sample_id in part.read.samples}
     plexes: defaultdict[tuple[str, str], list[Snapshot]] = defaultdict(list)
-    runs = filter(None, map(store.samples.get, described))
-    wanted = {_plex(run) for run in runs if is_reference(run.metadata) and "plex" in run.metadata}
-    for run in store.samples if wanted else ():
-        if _plex(run) in wanted and run.measurement.quantity == UNSPECIFIED:
+    for run in (described.get(run.sample_id, run) for run in (samples if wanted else ())):
+        is_raw = run.measurement.quantity == UNSPECIFIED and run.sample_id not in again
+        if is_raw and _plex(run) in wanted:
             plexes[_plex(run)].append(run)
-    for channels in plexes.values():
-        if any(is_reference(channel.metadata) for channel in channels):
-            yield from _ratios(store, channels)
+    marked = (runs for runs in plexes.values() if any(is_reference(run.metadata) for run in runs))
+    return (event for channels in marked for event in _ratios(store, channels))
 
 
 def _plex(run: Snapshot) -> tuple[str, str]:

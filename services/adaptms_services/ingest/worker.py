@@ -9,6 +9,7 @@ from adaptms.domain.sample import UNSPECIFIED, SampleEvent
 from adaptms.store.samples import Samples
 from adaptms.store.store import Store, Transaction
 from adaptms_services.answers.samples import Fate, Receipt
+from adaptms_services.ingest.changes import news
 
 _CHUNK = 256  # events per commit: a large matrix must not keep results from being recorded
 _CHUNK_VALUES = 2_000_000  # and a commit must fit in the database's memory
@@ -28,6 +29,21 @@ def ingest(
     for chunk in _chunks(zip(events, repeat(None) if places is None else places, strict=False)):
         with store.transaction(actor) as transaction:
             receipts += [_take(store.samples, transaction, *placed) for placed in chunk]
+    return receipts
+
+
+def foresee(store: Store, events: Iterable[SampleEvent]) -> list[Receipt]:
+    """What `ingest` would answer. Nothing is stored."""
+    receipts = []
+    earlier: dict[str, str] = {}  # sample -> the hash of its measurement among these events
+    for event in events:
+        receipt = _take(store.samples, Transaction(store), event, None)
+        if event.measurement and not receipt.error:
+            if (last := earlier.get(event.sample_id)) is not None:
+                fate: Fate = "unchanged" if last == event.measurement.hash else "revised"
+                receipt = Receipt(sample_id=event.sample_id, measurement=fate)
+            earlier[event.sample_id] = event.measurement.hash
+        receipts.append(receipt)
     return receipts
 
 
@@ -57,9 +73,12 @@ def _take(
     if error := _objection(samples, event, fate):
         return Receipt(sample_id=sample_id, error=error)
     known = samples.metadata(sample_id)
-    merged = {k: value for k, value in {**known, **event.metadata}.items() if value is not None}
-    if merged != known:
-        transaction.add(Described(sample_id=sample_id, metadata=merged, stream_place=place))
+    values, changes = news(samples, event)
+    if values:
+        merged = {k: value for k, value in {**known, **values}.items() if value is not None}
+        transaction.add(
+            Described(sample_id=sample_id, metadata=merged, sheet=event.sheet, stream_place=place)
+        )
     if measured and fate != "unchanged":
         current = samples.get(sample_id)
         revision = Measured(
@@ -73,7 +92,9 @@ def _take(
         )
         transaction.add(revision, measured)
         transaction.name_genes(event.genes)
-    return Receipt(sample_id=sample_id, measurement=fate, metadata_changed=merged != known)
+    return Receipt(
+        sample_id=sample_id, measurement=fate, metadata_changed=bool(values), changes=changes
+    )
 
 
 def _fate(samples: Samples, event: SampleEvent) -> Fate | None:

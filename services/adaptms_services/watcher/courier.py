@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 _FILES_AT_ONCE = 64
 _HOLD_SECONDS = (1.0, 300.0)  # before a file that the hub failed on is sent again: first, at most
 
-# Takes (path, name within the folder) pairs, and answers with a `Reading` or its JSON.
-Send = Callable[[Sequence[tuple[Path, str]], ReadOptions], object]
+# Takes (path, name within the folder) pairs.
+Send = Callable[[Sequence[tuple[Path, str]], ReadOptions], Reading]
 
 
 def spelt(name: str) -> str:
@@ -33,7 +33,7 @@ class Courier:
         self,
         folder: Folder,
         journal: Journal,
-        send: Callable[[Sequence[tuple[Path, str]]], object],
+        send: Callable[[Sequence[tuple[Path, str]]], Reading],
         check_link: Callable[[], None],
         on_refused: Callable[[str], None],
     ) -> None:
@@ -93,9 +93,7 @@ class Courier:
         names = [*(file.name for file in files), *options]
         try:
             answer = self._send([(self._folder.path / name, spelt(name)) for name in names])
-            read = list(
-                zip(files, Reading.model_validate(answer, from_attributes=True).files, strict=True)
-            )
+            read = list(zip(files, answer.files, strict=True))
         except Exception as error:
             self._check_link()
             self._hold(files, error)

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from adaptms.formats.folders import better_than
@@ -40,9 +40,11 @@ class Journal:
 
     def add(self, delivered: Delivered) -> None:
         """Remember a delivery."""
+        # A reason may quote a cell, and the next start finds it again.
+        kept = replace(delivered, error=delivered.error and "refused")
         with self._path.open("ab") as file:
             # Unlike orjson, json can write a file name whose bytes are in no encoding.
-            file.write(b"\n" + json.dumps(astuple(delivered)).encode())
+            file.write(b"\n" + json.dumps(astuple(kept)).encode())
         self._note(delivered)
 
     def _note(self, delivered: Delivered) -> None:

@@ -10,12 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from adaptms.domain.errors import InputError
 from adaptms.formats.options import DEFAULTS, ReadOptions
-from adaptms_services.logs import redact
-from adaptms_services.watcher.courier import Courier, Send, spelt
-from adaptms_services.watcher.folder import Folder, FolderLostError
-from adaptms_services.watcher.journal import Journal
-from adaptms_services.watcher.state import (
+from adaptms_services.answers.watchers import (
     LISTED,
     REPORT_SECONDS,
     TEXT_LENGTH,
@@ -23,6 +20,10 @@ from adaptms_services.watcher.state import (
     Undelivered,
     WatcherState,
 )
+from adaptms_services.logs import redact
+from adaptms_services.watcher.courier import Courier, Send, spelt
+from adaptms_services.watcher.folder import Folder, FolderLostError
+from adaptms_services.watcher.journal import Journal
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,8 @@ class Watcher:
         report: Callable[[WatcherState], object] = lambda _: None,
         on_refused: Callable[[str], None] = lambda _: None,
     ) -> None:
+        if options.corrections == "overwrite":
+            raise InputError("a watcher undoes no corrections: use `adaptms label` for that")
         self._folder, self._report = Folder(folder, quiet_seconds), report
         key = hashlib.sha256(bytes(self._folder.path)).hexdigest()[:16]
         self._journal = Journal(journal / f"{key}.jsonl")

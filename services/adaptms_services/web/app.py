@@ -10,7 +10,17 @@ from adaptms import NOTICE, __version__
 from adaptms_services.hub import Hub
 from adaptms_services.web import errors
 from adaptms_services.web.access import Access
-from adaptms_services.web.api import admin, audit, events, feed, results, samples, service, tasks
+from adaptms_services.web.api import (
+    admin,
+    audit,
+    events,
+    feed,
+    results,
+    samples,
+    service,
+    tasks,
+    watchers,
+)
 from adaptms_services.web.console import downloads, install
 from adaptms_services.web.guards import Guard
 from adaptms_services.web.uploads import MAX_UPLOAD_BYTES, SCRATCH
@@ -42,7 +52,18 @@ def create_app(
 
         app.state.metrics = Metrics(app)
         app.add_middleware(Observer, metrics=app.state.metrics)
-    for topic in (service, samples, events, results, feed, tasks, audit, admin, downloads):
+    for topic in (
+        service,
+        samples,
+        events,
+        results,
+        feed,
+        tasks,
+        audit,
+        admin,
+        downloads,
+        watchers,
+    ):
         app.include_router(topic.router)
     if hub.serving if console is None else console:
         install(app)

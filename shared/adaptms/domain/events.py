@@ -15,7 +15,7 @@ from pydantic import ConfigDict, Field, PlainSerializer
 from adaptms.domain.evidence import Alert, GateEvidence, Suspect, UsualLevels
 from adaptms.domain.outcome import Quality, Status
 from adaptms.domain.result import ResultBrief
-from adaptms.domain.source import Source
+from adaptms.domain.source import SheetSource, Source
 from adaptms.domain.summary import ModelSummary
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Json, Value
@@ -140,6 +140,9 @@ class Described(Event):
     metadata: dict[str, str]
     # A body with few possible values would be given away by its digest once erased.
     salt: str = Field(default_factory=lambda: secrets.token_hex(12))
+    sheet: SheetSource | None = Field(default=None, exclude_if=lambda sheet: sheet is None)
+    # A row that awaited its run was taken back. It may be given again, as if for the first time.
+    dropped: bool = Field(default=False, exclude_if=lambda dropped: not dropped)
     stream_place: _StreamPlace = None
 
 

@@ -8,7 +8,7 @@ from itertools import compress
 from operator import lt
 
 from adaptms.domain.names import fold
-from adaptms.domain.source import Source
+from adaptms.domain.source import SheetSource, Source
 from adaptms.domain.types import Floats, Metadata
 
 # The quantity of a plain matrix or a bare event. It may be scored against any reference.
@@ -73,6 +73,8 @@ class SampleEvent:
     metadata: Mapping[str, str | None] = field(default_factory=dict)
     source: Source = field(default_factory=lambda: Source(name="event"))
     genes: Mapping[str, str] = field(default_factory=dict)  # protein -> gene names, where known
+    sheet: SheetSource | None = None  # if `metadata` is a sheet's row, which may be an old one
+    unless_known: frozenset[str] = frozenset()  # columns of `metadata` that only fill a gap
 
 
 def is_reference(metadata: Metadata) -> bool:

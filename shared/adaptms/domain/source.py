@@ -21,3 +21,12 @@ class Source(Value):
     claimed: Annotated[tuple[str, ...], Field(exclude_if=lambda fields: not fields)] = Field(
         default=(), description="The fields that a sender stated, and the hub could not check."
     )
+
+
+class SheetSource(Value):
+    """The sample sheet that some metadata came from."""
+
+    name: Annotated[str, Field(max_length=4096)]
+    sha256: Annotated[str, Field(max_length=64)]
+    rows: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    overwrites: bool = Field(default=False, description="Its values replace corrections too.")

@@ -12,7 +12,7 @@ from adaptms.formats import mismatches
 from adaptms.formats.folder_options import options_for
 from adaptms.formats.folders import OPTIONS_FILE, find_files
 from adaptms.formats.options import DEFAULTS, ReadOptions
-from adaptms.formats.parts import Part, PartBuilder
+from adaptms.formats.parts import Part, PartBuilder, Store
 from adaptms.formats.plans import IsSheetError
 from adaptms.formats.receipts import FileRead, Reading, Unmatched
 from adaptms.formats.runs import run_name
@@ -52,8 +52,9 @@ def read_delivery(
     sheet: Upload | None = None,
     options: ReadOptions = DEFAULTS,
     known: Mapping[str, Metadata] = {},
+    store: Store | None = None,
 ) -> Delivery:
-    """Read and check everything, storing nothing. `known` is the store's samples by id.
+    """Read and check everything, storing nothing. `known` is the `store`'s metadata by id.
 
     Raises InputError only if `sheet` is refused.
     """
@@ -62,7 +63,7 @@ def read_delivery(
     sheets = [(file, file.content) for file in read if isinstance(file.content, Sheet)]
     parts = {f: _refused(f, str(f.content)) for f in read if isinstance(f.content, InputError)}
     rows, disputed = _merged_rows(content for _, content in sheets)
-    builder = PartBuilder(rows, [table for _, table in tables], known, options)
+    builder = PartBuilder(rows, [table for _, table in tables], known, options, store)
     # Of a search's report and matrix, the matrix is the one that references are made from.
     for file, table in sorted(tables, key=lambda pair: pair[1].format.endswith("_report")):
         try:
@@ -154,7 +155,7 @@ def _merged_rows(sheets: Iterable[Sheet]) -> tuple[list[SheetRow], list[Unmatche
         for record in sheet.rows:
             about = dict(record)
             written = about.pop("sample_id", "")
-            new = SheetRow(run_name(written), about, sheet.name, written)
+            new = SheetRow(run_name(written), about, sheet.name, written, sheet.source)
             row = rows.setdefault(row_key(record), new)
             for title, value in about.items() if row is not new else ():
                 if category(row.about.setdefault(title, value)) != category(value):

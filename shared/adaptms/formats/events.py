@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,9 +43,9 @@ class Events:
                 values = to_linear(table.values[order, column], table.scale) / baseline
             seen = np.isfinite(values) & (values > 0)
             measurement = Measurement(names[seen].tolist(), values[seen], table.kind)
-            yield SampleEvent(sample.sample_id, measurement, sample.about, self.source, genes)
+            yield replace(sample.event(), measurement=measurement, source=self.source, genes=genes)
         for reference in self.references:
-            yield SampleEvent(reference.sample_id, None, reference.about)
+            yield reference.event()
 
 
 def _accessions(proteins: list[str]) -> list[str]:
@@ -58,10 +58,9 @@ def _accessions(proteins: list[str]) -> list[str]:
 
 
 def with_ratios(
-    table: Table, placed: list[Placed], known: Mapping[str, Metadata], options: ReadOptions
+    table: Table, about: list[Metadata], options: ReadOptions
 ) -> tuple[Table, list[bool]]:
     """The table as ratios if its runs are TMT channels, and which runs are reference channels."""
-    about = [{**known.get(one.sample_id, {}), **one.about} for one in placed]
     named = {
         tmt.channel_key(w.strip()) for text in options.reference_channels for w in text.split(",")
     }
@@ -87,7 +86,7 @@ def with_ratios(
     return replace(table, values=ratios.T, scale="linear", kind=tmt.TMT_RATIO), references
 
 
-def _plexes(runs: list[Run], about: list[dict[str, str]]) -> list[str]:
+def _plexes(runs: list[Run], about: list[Metadata]) -> list[str]:
     """Which runs were measured together. Where the file says so, it knows best."""
     if runs[0].channel or not any("plex" in row for row in about):
         return [run.plex or "1" for run in runs]

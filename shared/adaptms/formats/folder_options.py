@@ -28,8 +28,8 @@ def _read(path: Path, name: str) -> dict[str, object]:
         limits.check(path.stat().st_size, limits.OPTIONS_BYTES, "bytes", "Keep only its options.")
         written = tomllib.loads(path.read_text("utf-8-sig"))
         stated = {option.replace("-", "_"): value for option, value in written.items()}
-        if "source" in stated:
-            raise InputError("a source is one search, and a folder holds many. Leave it out")
+        if once := stated.keys() & {"source", "corrections"}:
+            raise InputError(f'"{once.pop()}" is for one delivery, not for a folder. Leave it out')
         return ReadOptions.model_validate(stated).model_dump(exclude_unset=True)
     except ValidationError as error:
         raise InputError(f"{name}: {explain(error)}.") from None

@@ -8,6 +8,7 @@ from pathlib import PureWindowsPath
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import qualify
+from adaptms.domain.sample import SampleEvent
 from adaptms.domain.types import Metadata
 from adaptms.formats import tmt
 from adaptms.formats.late_rows import READ_FROM, SHEET_NAME, Stored
@@ -23,6 +24,12 @@ class Placed:
     sample_id: str
     about: dict[str, str] = field(default_factory=dict)
     row: SheetRow | None = None
+
+    def event(self) -> SampleEvent:
+        """Without a measurement. What the file or an option says replaces nothing stored."""
+        said, sheet = (self.row.about, self.row.source) if self.row else ({}, None)
+        gaps = frozenset(self.about.keys() - said.keys() - {SHEET_NAME})
+        return SampleEvent(self.sample_id, None, self.about, sheet=sheet, unless_known=gaps)
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,9 @@ class ReadOptions(BaseModel):
         default=(),
         description='Your sheet\'s name for a standard column, as in "subject=Patient ID".',
     )
+    corrections: Literal["keep", "overwrite"] | None = Field(
+        default=None, description="What to do where a sheet has a value that was corrected since."
+    )
     dates: Literal["day-first", "month-first"] | None = Field(
         default=None, description="How to read a date such as 01/02/2024."
     )

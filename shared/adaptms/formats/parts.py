@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
+from typing import Protocol
 
 import numpy as np
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import category
 from adaptms.domain.sample import SampleEvent, is_reference
-from adaptms.domain.source import Source
+from adaptms.domain.source import SheetSource, Source
 from adaptms.domain.types import Metadata
 from adaptms.formats import mismatches
 from adaptms.formats.events import Events, with_ratios
@@ -31,6 +32,16 @@ class Part:
     events: Iterable[SampleEvent] = ()
 
 
+class Store(Protocol):
+    """What reading needs to know of a store, besides its metadata."""
+
+    def get(self, sample_id: str) -> object | None:
+        """None unless the sample is measured."""
+
+    def outdated(self, sample_id: str, cells: Metadata, sheet: SheetSource) -> set[str]:
+        """The columns in which a row would undo a correction."""
+
+
 class PartBuilder:
     """Builds the parts of one delivery, and remembers what was and was not matched."""
 
@@ -40,9 +51,10 @@ class PartBuilder:
         tables: Sequence[Table],
         known: Mapping[str, Metadata],
         options: ReadOptions,
+        store: Store | None,
     ) -> None:
         self._identities = Identities(rows, tables, known, options.source)
-        self._rows, self._known, self._options = rows, known, options
+        self._rows, self._known, self._options, self._store = rows, known, options, store
         self._seen: dict[str, tuple[Table, str]] = {}
         self._matched: set[SheetRow] = set()
         self.runs_without_row: list[tuple[str, str]] = []
@@ -52,8 +64,9 @@ class PartBuilder:
         """Raises InputError where a sheet lacks something, or contradicts the file."""
         placed = self._identities.place(table, name)
         mismatches.check_numbering(table.runs, [one.row for one in placed], self._rows)
+        about = list(map(self._as_it_will_be, placed))
         try:
-            measured, flags = with_ratios(table, placed, self._known, options)
+            measured, flags = with_ratios(table, about, options)
         except InputError as error:
             unlike = mismatches.channels(table.runs, [one.row for one in placed], self._rows)
             raise InputError(unlike or str(error)) from None
@@ -68,10 +81,7 @@ class PartBuilder:
             notes.append(f"{len(repeats)} runs were taken from another file.")
         if channels:
             notes.append(f"Reference channels: {_some(channels)}.")
-        types = {
-            one.sample_id: {**self._known.get(one.sample_id, {}), **one.about}.get("run_type")
-            for one in runs.values()
-        }
+        types = {one.sample_id: about[i].get("run_type") for i, one in runs.items()}
         controls = {run: kind for run, kind in types.items() if kind in ("qc", "blank")}
         samples = {i: one for i, one in runs.items() if one.sample_id not in controls}
         self._matched |= {one.row for one in placed if one.row}
@@ -106,6 +116,16 @@ class PartBuilder:
         marks = [one for one, flag in zip(placed, flags, strict=True) if flag and one.row]
         events = Events(measured, runs, _source(name, report), marks)
         return Part(FileRead(name=name, report=report), events)
+
+    def _as_it_will_be(self, one: Placed) -> Metadata:
+        stored, row = self._known.get(one.sample_id, {}), one.row
+        old = set()
+        if self._store is not None and row and row.source:
+            old = self._store.outdated(one.sample_id, row.about, row.source)
+        return {**stored, **{title: new for title, new in one.about.items() if title not in old}}
+
+    def _is_measured(self, sample_id: str) -> bool:
+        return self._store is not None and self._store.get(sample_id) is not None
 
     def _state_origin(self, runs: Iterable[Placed], options: ReadOptions) -> list[str]:
         """Give the stated site and instrument to runs that have none, and note those that do."""
@@ -148,7 +168,7 @@ class PartBuilder:
             if one is None and not is_reference(row.about):
                 why = f"not stored: {row.problem}"
                 self.rows_without_run.append(mismatches.row(row.label, sheet.name, why))
-            elif one and one.sample_id not in self._known and not is_reference(row.about):
+            elif one and not (self._is_measured(one.sample_id) or is_reference(row.about)):
                 self.rows_without_run.append(mismatches.awaiting(row, one.about))
         # A folder's sheet may be the whole study's, with the runs of other sites.
         notes = [] if found or with_files else self._state_origin(late.values(), self._options)
@@ -159,7 +179,7 @@ class PartBuilder:
             notes=[*sheet.notes, *notes],
             matched=sum(row in self._matched for row in rows),
         )
-        events = [SampleEvent(one.sample_id, None, one.about) for one in late.values()]
+        events = [one.event() for one in late.values()]
         return Part(FileRead(name=sheet.name, report=report), events)
 
     def unlabelled(self) -> list[str]:

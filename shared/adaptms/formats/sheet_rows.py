@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import category, qualify
+from adaptms.domain.source import SheetSource
 from adaptms.formats import tmt
 from adaptms.formats.layout import key
 from adaptms.formats.runs import may_recur, run_name
@@ -21,6 +22,7 @@ class SheetRow:
     about: Record
     sheet: str
     written: str = ""  # the name as the sheet has it
+    source: SheetSource | None = None
     problem: str | None = None  # why it cannot be stored
 
     @property

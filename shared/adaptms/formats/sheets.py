@@ -6,10 +6,11 @@ from pathlib import Path
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import fold
+from adaptms.domain.source import SheetSource
 from adaptms.formats import limits, msstats, sdrf
 from adaptms.formats.catalog import SAMPLE_TITLES
 from adaptms.formats.grids.grid import Cell, Grid, Row, cell_text, is_blank, ragged
-from adaptms.formats.grids.opening import opened
+from adaptms.formats.grids.opening import opened, sha256
 from adaptms.formats.layout import Columns, key
 from adaptms.formats.options import DEFAULTS, ReadOptions
 from adaptms.formats.runs import is_raw_file
@@ -41,6 +42,7 @@ class Sheet:
     # Column -> text; a blank cell has no key. A TMT row may have no `sample_id`.
     rows: list[dict[str, str]]
     notes: list[str]
+    source: SheetSource
 
 
 def read_sheet(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None = None) -> Sheet:
@@ -75,7 +77,11 @@ def read_sheet(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None 
         spelt = zip(*map(speller.spell, columns), strict=True)
         records = [{t: v for t, v in zip(columns, row, strict=True) if v} for row in spelt]
         records = one_row_each(records, lines, notes)
-        return Sheet(name, kind, list(columns), records, [*notes, *speller.notes])
+        overwrites = options.corrections == "overwrite"
+        source = SheetSource(
+            name=name[-4096:], sha256=sha256(path), rows=len(records), overwrites=overwrites
+        )
+        return Sheet(name, kind, list(columns), records, [*notes, *speller.notes], source)
 
 
 def _mapping(options: ReadOptions) -> dict[str, str]:

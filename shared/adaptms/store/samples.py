@@ -8,7 +8,9 @@ from adaptms.domain.errors import InputError, NotFoundError
 from adaptms.domain.events import Described, Erased, Event, Measured, ProteinsNumbered, Withdrawn
 from adaptms.domain.names import category, unqualified
 from adaptms.domain.records import Snapshot
-from adaptms.domain.sample import Measurement
+from adaptms.domain.rules.corrections import is_outdated
+from adaptms.domain.sample import Measurement, is_reference
+from adaptms.domain.source import SheetSource
 from adaptms.domain.types import Metadata
 from adaptms.store.history import History
 from adaptms.store.vocabulary import Vocabulary
@@ -29,8 +31,10 @@ class Samples:
         self._current: dict[str, Snapshot] = {}  # of the measured, in order of arrival
         self._described: dict[str, tuple[Described, ...]] = {}  # of all, measured or not
         self._by_subject: dict[str, set[str]] = {}
+        self._dropped: dict[str, set[str]] = {}  # by subject
         self._measured_at: dict[int, Measured] = {}
         self._described_at: dict[int, Described] = {}
+        self._sheets: dict[str, int] = {}  # SHA-256 -> the first entry that it made
 
     def __len__(self) -> int:
         return len(self._current)
@@ -54,7 +58,22 @@ class Samples:
 
     def all_metadata(self) -> dict[str, Metadata]:
         """The same for every sample."""
-        return {sample_id: self.metadata(sample_id) for sample_id in list(self._described)}
+        known = {sample_id: self.metadata(sample_id) for sample_id in list(self._described)}
+        return {name: about for name, about in known.items() if about or name in self._current}
+
+    def awaiting(self) -> list[Described]:
+        """What is known of runs that have not come. A reference channel never does."""
+        rows = (versions[-1] for versions in list(self._described.values()) if versions)
+        return [
+            row
+            for row in rows
+            if row.metadata and not (row.sample_id in self._current or is_reference(row.metadata))
+        ]
+
+    def outdated(self, sample_id: str, cells: Metadata, sheet: SheetSource) -> set[str]:
+        """The columns in which a sheet's row would undo a correction."""
+        versions, since = self._described.get(sample_id, ()), self._sheets.get(sheet.sha256)
+        return {c for c, value in cells.items() if is_outdated(versions, c, value, sheet, since)}
 
     def find(self, name: str) -> str:
         """A sample's id, from the id or from a generic name that only one source has used."""
@@ -73,8 +92,10 @@ class Samples:
         return sorted(found, key=lambda s: (self.metadata(s).get("collected_at", ""), s))
 
     def find_subject(self, name: str) -> list[str]:
-        """As `of_subject`, for a name that a user gave."""
-        if not (found := self.of_subject(name)):
+        """As `of_subject`, for a name that a user gave, and with any rows that were dropped."""
+        dropped = list(self._dropped.get(category(name), ()) if name.strip() else ())
+        gone = [i for i in dropped if (known := self._described.get(i)) and known[-1].dropped]
+        if not (found := [*self.of_subject(name), *sorted(gone)]):
             raise NotFoundError(f'no subject "{name}"')
         return found
 
@@ -143,7 +164,14 @@ class Samples:
         sample_id = event.sample_id
         self._leave_subject(sample_id)
         self._described_at[event.seq] = event
-        self._described[sample_id] = (*self._described.get(sample_id, ()), event)
+        if event.dropped:
+            # Its entries remain, so its subject's erasure must still find it.
+            subject = category(self.metadata(sample_id).get("subject", ""))
+            self._dropped.setdefault(subject, set()).add(sample_id)
+        earlier = () if event.dropped else self._described.get(sample_id, ())
+        self._described[sample_id] = (*earlier, event)
+        if event.sheet:
+            self._sheets.setdefault(event.sheet.sha256, event.seq)
         if subject := category(event.metadata.get("subject", "")):
             self._by_subject.setdefault(subject, set()).add(sample_id)
         if sample := self.get(sample_id):

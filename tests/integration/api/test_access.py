@@ -27,7 +27,7 @@ ADMINS_READ = {
 
 
 def role_for(method, path):
-    if path in SUBMITTERS:
+    if path in SUBMITTERS or (method, path) == ("POST", "/api/watchers"):
         return "submitter"
     reads = method in ("GET", "HEAD") and path not in ADMINS_READ
     return "viewer" if reads or path in ANYONE_POSTS else "admin"

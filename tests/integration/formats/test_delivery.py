@@ -135,7 +135,7 @@ def test_a_refused_file_stops_nothing_else_but_a_refused_sheet_does(lab):
     bad, good = lab.file("bad.tsv", "protein|A", "P1|5", "P2|x"), lab.discoverer("good.txt", 100)
     refused, read = lab.add(bad, good).parts
     assert refused.read.error.startswith("bad.tsv: line 3") and not list(refused.events)
-    assert next(iter(read.events)).source["contaminants"] == "drop"
+    assert next(iter(read.events)).source.contaminants == "drop"
     with pytest.raises(InputError, match="sample_id"):
         lab.add(good, sheet=bad)
     with pytest.raises(InputError, match="line 3"):

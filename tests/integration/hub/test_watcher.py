@@ -7,7 +7,6 @@ import pytest
 from adaptms.formats.delivery import Upload, load_samples
 from adaptms.formats.options import DEFAULTS
 from adaptms.simulation.files import write_matrix, write_sheet
-from adaptms_services.ingest.files import ingest_files
 from adaptms_services.watcher import courier, folder, loop
 from tests.integration.hub.steps import DISEASE, changed, define, label, results
 
@@ -30,7 +29,7 @@ class Bench:
 
     def restart(self):
         self.watcher = loop.Watcher(
-            self.folder, self.send, self.hub.store.home / "watched", report=self.report
+            self.folder, self.send, self.hub.home / "watched", report=self.report
         )
 
     def report(self, state):
@@ -39,13 +38,16 @@ class Bench:
 
     def send(self, files, options):
         self.report(None)
-        return ingest_files(self.hub.store, [Upload(*f) for f in files], None, options, "watcher")
+        return self.hub.samples.add_files([Upload(*f) for f in files], None, options, "watcher")
 
     def after(self, seconds):
         self.watcher.poll()
         Bench.now += seconds
         self.watcher.poll()
-        return {name: found.revision for name, found in self.hub.store.state.measured.items()}
+        return {name: self.measured(name).revision for name in self.hub.samples.ids()}
+
+    def measured(self, name):
+        return self.hub.samples.get(name).measurement
 
 
 @pytest.fixture
@@ -66,7 +68,7 @@ def test_a_file_is_taken_when_quiet_and_supersedes_itself_if_it_grows(bench, lab
     assert bench.after(1) == {sample.id: 1}
     path.write_text("".join(lines))
     assert bench.after(QUIET) == {sample.id: 2}
-    assert bench.hub.store.state.measured[sample.id].hash == sample.measurement.hash
+    assert bench.measured(sample.id).hash == sample.measurement.hash
 
 
 def test_it_catches_up_without_undoing_corrections(bench, lab):
@@ -83,7 +85,7 @@ def test_it_catches_up_without_undoing_corrections(bench, lab):
         bench.after(QUIET)
     bench.away = False
     assert bench.after(0) == {first.id: 1, second.id: 1}
-    assert bench.hub.store.state.metadata[first.id]["diagnosis"] == "corrected"
+    assert bench.hub.samples.get(first.id).metadata["diagnosis"] == "corrected"
 
 
 @pytest.mark.parametrize("pause", [0, 10 * QUIET])
@@ -104,8 +106,8 @@ def test_a_refused_file_is_listed_once_and_stops_nothing(bench, lab):
     write_matrix(lab.draw(2), bench.folder / "fine.pg_matrix.tsv")
     bench.after(QUIET)
     assert len(bench.after(QUIET)) == 2
-    [entry] = bench.hub.store.ledger.select("kind = 'refused'")
-    assert (entry.parsed()["name"], "low" in entry.parsed()["reason"]) == ("broken.tsv", True)
+    [entry] = bench.hub.overview.contents().refused
+    assert (entry.name, "low" in entry.reason) == ("broken.tsv", True)
 
 
 def test_a_plain_plex_gets_its_ratios_when_its_sheet_comes_late(bench):
@@ -114,7 +116,7 @@ def test_a_plain_plex_gets_its_ratios_when_its_sheet_comes_late(bench):
     (sheet := bench.folder / "sheet.tsv").write_text(PLEX_SHEET)
     assert bench.after(QUIET) == {"pool": 1, "a": 2, "b": 2}
     for sample in load_samples([matrix], sheet, DEFAULTS)[0]:
-        stored = bench.hub.store.state.measured[sample.id]
+        stored = bench.measured(sample.id)
         assert (stored.hash, stored.quantity) == (sample.measurement.hash, "tmt_ratio")
 
 

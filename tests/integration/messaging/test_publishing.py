@@ -2,6 +2,7 @@ import shutil
 import subprocess
 
 import pytest
+from adaptms_services.scheduler.withdrawal import withdraw
 
 from adaptms.audit.backup import restore
 from adaptms.domain.errors import InputError, StoreBusyError

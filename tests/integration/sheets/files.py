@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from adaptms_services.answers.samples import StoredSample
 from adaptms_services.client import connect
 
 
@@ -39,5 +40,5 @@ def discoverer(name="Proteins.txt", seed=0):
 def stored(home, column=None):
     """Each measured sample's metadata, or one column of it."""
     with connect(home) as client:
-        found = {s["sample_id"]: s["metadata"] for s in client.pages("/api/samples", 1000)}
+        found = {s.sample_id: s.metadata for s in client.pages("/api/samples", StoredSample, 1000)}
     return {name: about.get(column) for name, about in found.items()} if column else found

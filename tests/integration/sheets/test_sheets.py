@@ -178,7 +178,9 @@ def test_a_folder_may_hold_gzipped_files_and_a_pdf_is_called_one(adaptms, home):
         Path(f"{path}.gz").write_bytes(gzip.compress(path.read_bytes()))
         path.unlink()
     Path("report.pdf").write_bytes(b"%PDF-1.4\n%\xe2\xe3\n")
-    assert "report.pdf: this is a PDF" in adaptms("add in report.pdf", code=1).err
+    write("in/more.zip", "x")
+    said = adaptms("add in report.pdf", code=1).err
+    assert "report.pdf: this is a PDF" in said and "Passed over in/more.zip" in said
     assert stored(home, "diagnosis") == {"run_a": "ill"}
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from adaptms_services.app import watchers
 from adaptms_services.cli.output import say
 from adaptms_services.client import Client
 from adaptms_services.watcher import courier
@@ -129,3 +130,32 @@ def test_a_plex_is_sent_again_with_the_sheet_that_it_lacked(link, home):
     assert stored(home, "diagnosis") == {"Donor12": "well", "Donor13": "ill"}
     link.sent.clear(), link.watcher.poll()
     assert not link.sent
+
+
+def test_the_hubs_own_watcher_shows_in_status_and_live(adaptms, home, caplog):
+    def watcher():
+        return next(iter(adaptms("status --json").rows[0]["watchers"]), {})
+
+    write("share/results.zip", "x")
+    with served(home, watch=Path("share"), quiet_seconds=0.01) as server, server.owner() as client:
+        until(lambda: watcher().get("undelivered"))
+        assert "results.zip" in adaptms("status").out and "results.zip" in client.get("/live").text
+        Path("share").rename("away")
+        until(lambda: watcher()["condition"] == "folder_lost")
+        assert "folder lost" in adaptms("status").out
+        assert "are not arriving" in client.get("/live").text and "folder_lost" in caplog.text
+    assert watcher()["condition"] == "stopped"
+    adaptms("unwatch", watcher()["folder"])
+    assert not watcher()
+
+
+def test_a_watcher_that_goes_silent_shows_also_after_a_restart(adaptms, home, caplog, monkeypatch):
+    monkeypatch.setattr(watchers, "SILENT_SECONDS", 0.3)
+    state = {"computer": "astral", "folder": "D:\\results", "condition": "watching"}
+    with served(home) as server, server.owner() as client:
+        assert client.post("/api/watchers", json=state).is_success
+    with served(home) as server, server.owner() as client:
+        until(lambda: "on astral: silent" in caplog.text, 10)
+        assert "astral: silent" in adaptms("status").out
+        assert "stopped reporting" in client.get("/live").text
+        assert client.post("/api/watchers", json=state).json()["condition"] == "watching"

@@ -8,10 +8,9 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from adaptms.formats.options import ReadOptions
-from adaptms.formats.receipts import Reading
 from adaptms_services.answers.paging import Page
 from adaptms_services.answers.results import ScoredFiles
-from adaptms_services.answers.samples import Added, SampleHistory, StoredSample
+from adaptms_services.answers.samples import Added, AwaitingRow, SampleHistory, StoredSample
 from adaptms_services.web import slices
 from adaptms_services.web.access import Admin, Submitter, TheHub, Viewer
 from adaptms_services.web.api.answers import Cursor, Limit, described
@@ -64,8 +63,8 @@ async def score_files(
 
 
 @router.post("/inspect", openapi_extra=_UPLOAD)
-async def inspect_files(_: Submitter, request: Request, hub: TheHub, options: Options) -> Reading:
-    """How files would be read and matched to their sheet. Nothing is stored."""
+async def inspect_files(_: Submitter, request: Request, hub: TheHub, options: Options) -> Added:
+    """What `/api/files` would answer, with what a sheet would change. Nothing is stored."""
     async with receive_files(request) as form:
         return await run_in_threadpool(hub.samples.inspect, form.files, form.sheet, options)
 
@@ -76,6 +75,26 @@ def list_samples(
 ) -> Page[StoredSample]:
     """Measured samples with their metadata, in order of their latest measurement."""
     return hub.samples.page(cursor, limit)
+
+
+@router.get("/awaiting")
+def list_awaiting(
+    _: Viewer, hub: TheHub, cursor: Cursor = None, limit: Limit = 100
+) -> Page[AwaitingRow]:
+    """Labels and metadata for runs that have not come. They are no samples."""
+    return hub.samples.awaiting(cursor, limit)
+
+
+@router.delete("/awaiting")
+def drop_awaiting(
+    actor: Admin,
+    hub: TheHub,
+    id: Annotated[tuple[str, ...], Query()] = (),
+    sheet: str | None = None,
+    all: bool = False,
+) -> list[AwaitingRow]:
+    """Take back such rows: by id, by their sheet, or all."""
+    return hub.samples.drop_awaiting(id, sheet, all, actor)
 
 
 @router.get("/history/sample")

@@ -51,6 +51,7 @@ def status(_: Viewer, request: Request, hub: TheHub) -> Status:
         scorers=hub.scorers.count if hub.scorers else None,
         problem=hub.problem,
         redis=link and link.status(),
+        watchers=hub.watchers.all(),
     )
 
 

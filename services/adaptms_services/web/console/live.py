@@ -26,6 +26,7 @@ def live(_: Viewer, request: Request, hub: TheHub) -> Response:
         samples=hub.samples.count(),
         runs=hub.browsing.rows(hub.browsing.newest(_RUNS)),
         tasks=scored_tasks(hub),
+        watchers=hub.watchers.all(),
         backlog=hub.dispatcher.backlog(),
         local=hub.scorers.count if hub.scorers else 0,
         problem=hub.problem,

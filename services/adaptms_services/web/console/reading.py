@@ -8,7 +8,6 @@ from pydantic import ValidationError
 
 from adaptms.domain.errors import InputError, explain
 from adaptms.formats.options import ReadOptions
-from adaptms.formats.receipts import Reading
 from adaptms_services.answers.samples import Added
 from adaptms_services.hub import Hub
 from adaptms_services.web.uploads import Received
@@ -30,7 +29,7 @@ class Review:
 
     given: dict[str, str] = field(default_factory=dict)
     problem: str | None = None
-    reading: Reading | None = None
+    reading: Added | None = None
     runs: int = 0
     known: int = 0  # of the runs, those that are stored already
     stored: Added | None = None
@@ -39,6 +38,8 @@ class Review:
         """A field per option. The reader asks for one by naming its flag in a complaint."""
         files = self.reading.files if self.reading else []
         complaints = " ".join(filter(None, [self.problem, *(file.error for file in files)]))
+        if self.reading and self.reading.changes.kept:
+            complaints += " --corrections"
         return [
             Option(
                 name,

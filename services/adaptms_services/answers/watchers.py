@@ -1,8 +1,8 @@
-"""What a watcher says of itself."""
+"""What a watcher says of itself, and what the hub makes of that."""
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from adaptms.domain.types import Value
 
@@ -25,6 +25,8 @@ class Undelivered(Value):
 class WatcherState(Value):
     """One watched folder."""
 
+    model_config = ConfigDict(defer_build=False)  # FastAPI needs that of a request's body
+
     computer: _Text
     folder: _Text
     condition: Condition
@@ -34,3 +36,9 @@ class WatcherState(Value):
     files: Annotated[tuple[Undelivered, ...], Field(max_length=LISTED)] = Field(
         default=(), description="The first of those that are not delivered."
     )
+
+
+class WatcherStatus(WatcherState):
+    """A watcher as the hub last heard of it."""
+
+    heard_at: str = Field(description="The time of its last report, in UTC.")
