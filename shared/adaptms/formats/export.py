@@ -1,5 +1,6 @@
 """Write a table for other tools, on the scale of the file that it came from."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +18,9 @@ def export_table(table: Table, path: Path) -> None:
         raise InputError(
             f"{path}: cannot export to this type. End the name in {', '.join(writers)}."
         )
+    kept = [i for i, run in enumerate(table.runs) if not run.is_control]
+    if len(kept) < len(table.runs):
+        table = replace(table, runs=[table.runs[i] for i in kept], values=table.values[:, kept])
     try:
         writers[path.suffix.lower()](table, path)
     except OSError as error:

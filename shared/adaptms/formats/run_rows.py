@@ -100,7 +100,7 @@ class RunRows:
         if self._suffix is not None and any(labels[self._suffix].names):
             names = paired(names, labels[self._suffix], "{} {}")
         if self._layout.transposed:
-            place = len(self) + np.arange(len(names.codes))
+            place: Ints = len(self) + np.arange(len(names.codes))
             new = names.cells()
         else:
             for title, i in self._about:

@@ -64,10 +64,9 @@ def test_no_real_cohort_is_met_with_a_question(data):
     matrices = list(data.glob("*/*matrix.tsv"))
     assert len(matrices) >= 5
     for path in matrices:
-        numeric = (
-            pd.read_csv(path, sep="\t").dropna(axis=1, how="all").select_dtypes("number").columns
-        )
-        assert len(read_table(path).runs) == sum(not t.startswith("N.") for t in numeric)
+        titles = pd.read_csv(path, sep="\t", nrows=0).columns
+        runs = [t for t in titles if not t.lower().startswith(("protein", "genes", "first.", "n."))]
+        assert read_table(path).samples == list(map(run_name, runs))
 
 
 def test_sdrf_sheets_have_a_row_for_each_run_or_channel(manifest):
