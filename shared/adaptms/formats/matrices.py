@@ -4,6 +4,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from adaptms.domain.types import Floats, Ints, Mask
 from adaptms.formats import limits
 from adaptms.formats.choices import is_chosen, none_chosen, quoted
 from adaptms.formats.dropping import Dropper, is_blank, untagged
-from adaptms.formats.grids.grid import Labels
+from adaptms.formats.grids.grid import Batch, Labels
 from adaptms.formats.layout import Columns, Family, key
 from adaptms.formats.numbers import is_number, not_a_number, plain_number
 from adaptms.formats.options import ReadOptions
@@ -55,7 +56,7 @@ class _Rows(NamedTuple):
     values: Floats
 
 
-def gather(plan: Plan, family: Family, options: ReadOptions, sha256: str) -> Matrix:
+def gather(plan: Plan, family: Family, options: ReadOptions, sha256: Future[str]) -> Matrix:
     columns, layout = Columns(plan.header.names), plan.layout
     q_limits = _q_limits(plan, options)
     baseline = [i for i in [columns.find(layout.baseline)] if i is not None]
@@ -76,7 +77,7 @@ def gather(plan: Plan, family: Family, options: ReadOptions, sha256: str) -> Mat
         if layout.transposed:
             _transpose(matrix, plan, [i for i, run in runs.items() if run.name])
     if rows is not None:
-        _name_runs(matrix, rows, options, sha256, choose=not layout.transposed)
+        _name_runs(matrix, rows, options, sha256.result(), choose=not layout.transposed)
     _tidy_ids(matrix, plan)
     if len(set(matrix.proteins)) < len(matrix.proteins):
         _drop_repeats(matrix, [columns.titles[i] for i in plan.text_columns])
@@ -115,7 +116,7 @@ def _kept_rows(
     wanted = {plan.id_column, genes, suffix, group, *flags, *plan.text_columns}
     text = [i for i in wanted | (set() if runs is None else runs.columns) if i is not None]
     q_limits = np.array([*q.values()]) * (1 + 1e-6)  # in 32 bits, 0.05 is a little more
-    for batch in plan.grid.batches(plan.header, text, [*numeric, *q]):
+    for batch in _read_ahead(plan.grid.batches(plan.header, text, [*numeric, *q])):
         labels: dict[int | None, Labels] = dict(zip(text, batch.text, strict=True))
         for i in plan.text_columns:
             _refuse_mixed_column(plan.header.names[i], labels[i])
@@ -136,6 +137,16 @@ def _kept_rows(
         if runs is not None and not early:
             runs.place(labels)
         yield _Rows(ids, labels.get(genes), labels.get(group), place, values)
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Arrow parses the next batch on another core while this one is gathered."""
+    batch = next(batches, None)
+    with ThreadPoolExecutor(1) as parser:
+        while batch is not None:
+            coming = parser.submit(lambda: next(batches, None))
+            yield batch
+            batch = coming.result()
 
 
 def _take(labels: Labels, rows: Mask) -> Labels:
@@ -283,32 +294,32 @@ def _long(
     """A report repeats a protein's quantity on each of its precursors: it is never summed."""
     proteins: dict[str, int] = {}
     genes: dict[int, str] = {}
-    values: Floats = np.empty((0, 0))
+    values: Floats = np.empty((0, 0))  # (runs, proteins)
     for batch in batches:
         assert batch.runs is not None
         row = positions(batch.ids, proteins)
         _check_size(len(proteins), len(runs))
-        values = _grown(values, len(proteins), len(runs))
+        values = _grown(values, len(runs), len(proteins))
         if batch.genes and len(genes) < len(proteins):
             new = row >= len(genes)
             genes.update(zip(row[new].tolist(), _take(batch.genes, new).cells(), strict=True))
-        cell, value = batch.runs * len(values) + row, batch.values[:, 0]
-        cells = values.ravel("F")
+        cell, value = batch.runs * values.shape[1] + row, batch.values[:, 0]
         seen = np.isfinite(value) & (value != 0)
         if not seen.all():
             if keep_zero:
                 zeros = cell[value == 0]
-                cells[zeros[np.isnan(cells[zeros])]] = 0
+                values.put(zeros[np.isnan(values.take(zeros))], 0)
             cell, value = cell[seen], value[seen]
-        before = cells[cell]
-        cells[cell] = value
-        for other in (cells[cell], before):
-            differ = np.flatnonzero((other != value) & (np.abs(other) > 0))
+        before = values.take(cell)
+        values.put(cell, value)
+        after = values.take(cell)
+        for other, doubted in ((after, after != value), (before, np.abs(before) > 0)):
+            differ = np.flatnonzero(doubted)
             for i in differ[np.abs(other[differ] - value[differ]) > 1e-4 * np.abs(value[differ])]:
-                run, protein = divmod(int(cell[i]), len(values))
+                run, protein = divmod(int(cell[i]), values.shape[1])
                 raise _two_values(plan, list(proteins)[protein], runs.name(run), value[i], other[i])
     named = [genes.get(row, "") for row in range(len(proteins))]
-    return Matrix(list(proteins), named, [], values[: len(proteins), : len(runs)], dropper)
+    return Matrix(list(proteins), named, [], values.T[: len(proteins)], dropper)
 
 
 def _two_values(plan: Plan, protein: str, run: str, one: float, other: float) -> InputError:
@@ -326,15 +337,17 @@ def _two_values(plan: Plan, protein: str, run: str, one: float, other: float) ->
     )
 
 
-def _grown(values: Floats, *needed: int) -> Floats:
-    shape = [
-        n if need <= n else need + need // 5 for n, need in zip(values.shape, needed, strict=True)
-    ]
-    if tuple(shape) == values.shape:
-        return values
-    grown = np.full(shape, np.nan, order="F")  # a report goes run by run
-    grown[: len(values), : values.shape[1]] = values
-    return grown
+def _grown(values: Floats, runs: int, proteins: int) -> Floats:
+    """A report goes run by run, and runs are added in place. New proteins soon become rare."""
+    known, room = values.shape
+    if proteins > room:
+        grown = np.full((runs, proteins + proteins // 5 * bool(room)), np.nan)
+        grown[:known, :room] = values
+        return grown
+    if runs > known:
+        values.resize((runs, room), refcheck=False)  # the caller keeps no view of it
+        values[known:] = np.nan
+    return values
 
 
 def _check_size(proteins: int, runs: int) -> None:

@@ -34,7 +34,7 @@ _DERIVED = re.compile(r"^(ratio|count)\b.|.\b(ratio|count)$|^# ?[a-z]", re.IGNOR
 _TESTS = {"t", "b", "f", "se", "df", "stat"}  # in the results of a comparison
 _ABOUT_SAMPLES = {"age", "sex", "batch", "plex", "channel", "site", "subject", "label", "class"}
 _ABOUT_SAMPLES |= {"group", "diagnosis", "condition", "replicate", "visit", "time", "bmi"}
-_ABOUT_SAMPLES |= {"gender", "outcome", "status", "state", "disease", "target", "bioreplicate"}
+_ABOUT_SAMPLES |= {"gender", "outcome", "status", "state", "disease", "target", "bioreplicate", "mixture"}
 # Columns of numbers in a clinical table, with and without a label or an age among them.
 _WIDEST_SHEET, _WIDEST_NUMERIC_SHEET = 300, 10
 _INTENSITY = 100_000  # above most clinical values
@@ -50,9 +50,12 @@ def find_header(grid: Grid) -> Header | None:
     for index, (_, row) in enumerate(grid.head):
         if 2 * filled[index] > max(filled) and key(cell_text(row[0])) in named:
             return grid.header(index)
+    anywhere = {key(title) for title in (*SAMPLE_TITLES, "source name", "channel")}
     for index in wide[:10]:
         header = grid.header(index)
         below = header.body[0][1:] if header.body else []
+        if not anywhere.isdisjoint(map(key, header.names)):  # a sheet need have no number
+            return header
         if any(header.names[1:]) and (any(map(is_number, below)) or all(map(is_missing, below))):
             return header
     return None

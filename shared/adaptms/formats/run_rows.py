@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 
 import numpy as np
 
@@ -48,10 +49,15 @@ def paired(first: Labels, second: Labels, form: str) -> Labels:
 
 def positions(labels: Labels, index: dict[str, int]) -> Ints:
     """Each row's position in `index`, which gains the names that are new."""
-    used = distinct(labels.codes, len(labels.names))
-    position = np.zeros(len(labels.names), dtype=np.intp)
-    position[used] = [index.setdefault(labels.names[code], len(index)) for code in used.tolist()]
-    return position[labels.codes]
+    names = labels.names
+    position = np.fromiter(map(index.get, names, repeat(-1)), np.intp, len(names))
+    found = position.take(labels.codes)
+    if found.min(initial=0) >= 0:
+        return found
+    new = distinct(labels.codes, len(names))
+    new = new[position[new] < 0]
+    position[new] = [index.setdefault(names[code], len(index)) for code in new.tolist()]
+    return position.take(labels.codes)
 
 
 @dataclass

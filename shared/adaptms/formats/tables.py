@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -51,9 +52,9 @@ def read_table(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None 
     """Read a file, recognised by its content. `name` is what the user calls it, if not `path`."""
     path = Path(path)
     name = name or str(path)
-    with opened(path, name, options) as grids:
+    with opened(path, name, options) as grids, ThreadPoolExecutor(1) as hasher:
         plan = recognise(grids, options)
-        digest = sha256(path)
+        digest = hasher.submit(sha256, path)
         passed_over = []
         for family in _choices(plan, options):
             matrix = gather(plan, family, options, digest)
@@ -97,7 +98,7 @@ def read_table(path: Path, options: ReadOptions = DEFAULTS, *, name: str | None 
             contaminants=options.contaminants or "drop",
             alternatives=[other.name for other in plan.families if other is not family],
             notes=[*passed_over, *guessed, *_notes(plan, matrix, options)],
-            sha256=digest,
+            sha256=digest.result(),
             engine_version=matrix.made_by.get("engine_version") or _software(plan),
             library=matrix.made_by.get("library"),
         )
