@@ -139,8 +139,8 @@ class Streams:
         for change in history.events(AccessChanged):
             if change.change == "added":
                 hashes[fold(change.name)] = change.sha256
-            else:
-                found.add(Retraction(kind="revocation", token_sha256=hashes[fold(change.name)]))
+            elif sha256 := hashes.get(fold(change.name)):
+                found.add(Retraction(kind="revocation", token_sha256=sha256))
         for out in history.events(Withdrawn):
             found.add(Retraction(kind="withdrawal", samples=out.samples, subjects=out.subjects))
         for gone in history.events(Erased):

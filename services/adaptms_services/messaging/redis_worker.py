@@ -60,9 +60,7 @@ class Worker:
         self._broker = broker = Broker(self._server)
         self._answers = Publisher(broker, keys.ANSWERS, Answer)
         source = (self._stream, keys.WORKER_GROUP, name)
-        self._jobs = Subscriber(
-            broker, source, 1, lambda i, fields: (i, Job.decode(fields)), self._on_jobs
-        )
+        self._jobs = Subscriber(broker, source, 1, Job.decode, self._on_jobs)
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop`, through any outage of Redis."""
@@ -93,9 +91,9 @@ class Worker:
                 outage.note(error)
                 stop.wait(RETRY_SECONDS)
 
-    async def _on_jobs(self, entries: list[tuple[bytes, Job | None]]) -> None:
+    async def _on_jobs(self, jobs: dict[bytes, Job | None]) -> None:
         """It may block: the event loop has nothing else to do."""
-        for entry_id, job in entries:
+        for entry_id, job in jobs.items():
             done = settle(self._stream, keys.WORKER_GROUP, [entry_id])
             if job:
                 unchanged = (keys.ERASURES, job.erasures.encode())

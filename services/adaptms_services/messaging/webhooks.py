@@ -74,7 +74,7 @@ async def _deliver(hub: Hub, url: str) -> None:
             if not (hook and (owed := hub.streams.seqs("events", hook.delivered_seq, limit=_PAGE))):
                 return
             error = await _post_each(hub, url, hook.secret, hook.delivered_seq, owed)
-        except StoreError as failure:
+        except Exception as failure:  # it must not end the other addresses' tasks
             error = str(failure)
         if error:
             log.warning("webhook to %s: %s", httpx.URL(url).host, error)

@@ -211,3 +211,14 @@ def test_a_batch_too_large_for_one_read_is_taken_singly_and_in_order(server, hub
         drained(server)
         assert link.status().problem is None
     assert list(stored(hub)) == names and len(singly) == len(names)
+
+
+def test_a_delivery_that_was_lost_on_its_way_is_not_overtaken(server, hub):
+    with RedisLink(hub, server.url):
+        server.send([label_of("S-1", age=0)])
+        drained(server)
+        lost = server.client.pipeline().xadd(SAMPLES, {"json": label_of("S-1", age=1)})
+        lost.xreadgroup("hub", "hub", {SAMPLES: ">"}).execute()
+        server.send([label_of("S-1", age=2)])
+        drained(server)
+    assert [entry.body["metadata"]["age"] for entry in entries(hub, "metadata")] == list("012")

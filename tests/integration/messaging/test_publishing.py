@@ -2,7 +2,6 @@ import shutil
 import subprocess
 
 import pytest
-from adaptms_services.scheduler.withdrawal import withdraw
 
 from adaptms.audit.backup import restore
 from adaptms.domain.errors import InputError, StoreBusyError
@@ -157,3 +156,10 @@ def test_tls_and_passwords(tmp_path, hub, lab, reference, caplog):
             status = until(lambda: link.status().problem and link.status())
     assert not status.connected and f"127.0.0.1:{port}" in caplog.text
     assert PASSWORD not in caplog.text + str(status)
+
+
+def test_a_local_socket(tmp_path_factory, hub, reference):
+    folder = tmp_path_factory.mktemp("socket")  # a socket's path must be short
+    url = f"unix://:{PASSWORD}@{folder / 's'}"
+    with Redis(folder, "--unixsocket", folder / "s") as server, RedisLink(hub, url), working(url):
+        assert len(published(server, hub)) == len(reference)

@@ -95,15 +95,15 @@ class Publisher(Generic[Out]):
 
 
 class Subscriber(Generic[In]):
-    """One consumer of a group. `handle` gets batches of decoded entries, and acknowledges them."""
+    """One consumer of a group. `handle` gets decoded entries by id, and acknowledges them."""
 
     def __init__(
         self,
         broker: Broker,
         source: tuple[str, str, str],  # stream, group, consumer
         max_records: int,
-        decode: Callable[[bytes, Fields], In],
-        handle: Callable[[list[In]], Awaitable[None]],
+        decode: Callable[[Fields], In],
+        handle: Callable[[dict[bytes, In]], Awaitable[None]],
     ) -> None:
         self._server, self._decode, self._handle = broker.server, decode, handle
         self._stream, self._reader = source[0], source[1:]
@@ -130,7 +130,7 @@ class Subscriber(Generic[In]):
         read = partial(self._server.client.xreadgroup, *self._reader, {self._stream: after})
         for _, entries in await asyncio.to_thread(read, count, block=50):
             if entries:
-                await self._handle([self._decode(*entry) for entry in entries])
+                await self._handle({i: self._decode(fields) for i, fields in entries})
 
     async def _listen(self, stop: threading.Event) -> None:
         _failure.set(failure := asyncio.get_running_loop().create_future())
@@ -145,7 +145,7 @@ class Subscriber(Generic[In]):
 
     async def _decode_each(self, message: StreamMessage[Any]) -> Any:
         raw = message.raw_message
-        return list(map(self._decode, raw["message_ids"], raw["data"]))
+        return dict(zip(raw["message_ids"], map(self._decode, raw["data"]), strict=True))
 
 
 async def _as_delivered(message: Any) -> StreamMessage[Any]:

@@ -50,11 +50,6 @@ class _Item:
     event: SampleEvent | None = None
     refusal: str | None = None
 
-    @classmethod
-    def decode(cls, entry_id: bytes, fields: Fields) -> "_Item":
-        """The event is read later, off the event loop."""
-        return cls(entry_id, raw := fields.get(keys.FIELD), len(raw or b""))
-
     @property
     def place(self) -> str:
         """As the ledger notes it. The checksum is for an emptied Redis, which may reuse an id."""
@@ -69,13 +64,14 @@ class Intake:
         self._server, self._hub, self._stop = broker.server, hub, stop
         self.dead = DeadLetters(broker.server, hub)
         source = (keys.SAMPLES, keys.HUB_GROUP, keys.HUB_GROUP)
-        self._samples = Subscriber(broker, source, _BATCH, _Item.decode, self._on_samples)
+        self._samples = Subscriber(broker, source, _BATCH, _json_field, self._on_samples)
 
     async def run(self) -> None:
         """Until `stop`, or until Redis fails."""
         await self._samples.run(self._stop, lambda: asyncio.to_thread(self._replay))
 
-    async def _on_samples(self, items: list[_Item]) -> None:
+    async def _on_samples(self, entries: dict[bytes, bytes | None]) -> None:
+        items = [_Item(entry_id, raw, len(raw or b"")) for entry_id, raw in entries.items()]
         await asyncio.to_thread(self._take_in_order, items)
 
     def _take_in_order(self, items: list[_Item]) -> None:
@@ -177,6 +173,11 @@ class Intake:
             event=text,
         )
         return letter.model_dump_json().encode(), erased
+
+
+def _json_field(fields: Fields) -> bytes | None:
+    """It is read as an event later: off the event loop, and alone if it is to blame for a crash."""
+    return fields.get(keys.FIELD)
 
 
 def _parse(item: _Item) -> None:

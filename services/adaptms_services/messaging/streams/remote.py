@@ -36,9 +36,7 @@ class RemoteScorers:
         self._stream = keys.jobs(build())
         self._jobs = Publisher(broker, self._stream, Job)
         source = (keys.ANSWERS, keys.HUB_GROUP, keys.HUB_GROUP)
-        self.answers = Subscriber(
-            broker, source, 16, lambda i, fields: (i, Answer.decode(fields)), self._on_answers
-        )
+        self.answers = Subscriber(broker, source, 16, Answer.decode, self._on_answers)
 
     def open(self) -> None:
         """Drop what an earlier connection or build left: the dispatcher has taken it back."""
@@ -132,15 +130,15 @@ class RemoteScorers:
                 self._server.write(("HSET", keys.ARTIFACTS, name, self._streams.artifact(name)))
                 uploaded.add(name)
 
-    async def _on_answers(self, entries: list[tuple[bytes, Answer | None]]) -> None:
-        answers = [answer for _, answer in entries if answer]
+    async def _on_answers(self, entries: dict[bytes, Answer | None]) -> None:
+        answers = list(filter(None, entries.values()))
         try:
             await asyncio.to_thread(self._record, answers)
             self.problem = None
         except StoreError as error:
             await self._pause(error)  # with no room given back, so that workers rest too
         with self._room:
-            self._answered += [entry_id for entry_id, _ in entries]
+            self._answered += entries
             for answer in answers:
                 self._forget(answer.batch_id)
 
