@@ -8,6 +8,7 @@ from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Activation, Decision, Measured, ModelBuilt, SiteCalibrated
 from adaptms.domain.names import category
 from adaptms.domain.question import same_question
+from adaptms.domain.run_types import RunType, run_type
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Metadata
 
@@ -31,6 +32,10 @@ class Snapshot:
     def site(self) -> str:
         """The key of its site's calibration."""
         return category(self.metadata.get("site", ""))
+
+    @property
+    def run_type(self) -> RunType:
+        return run_type(self.sample_id, self.metadata)
 
 
 class ModelRecord(ModelBuilt):

@@ -2,21 +2,27 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import numpy as np
 
 from adaptms.domain.errors import InputError
-from adaptms.domain.sample import Sample, SampleEvent
+from adaptms.domain.sample import Measurement, Sample, SampleEvent
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats
+from adaptms.monitoring.contamination import PANELS
 from adaptms.simulation import subjects
 from adaptms.simulation.proteome import Proteome
 from adaptms.simulation.subjects import LABELS, Subject
 
 _OPENED = datetime(2024, 1, 1, 8, tzinfo=UTC)
 _BETWEEN_RUNS = timedelta(hours=1)
+_INJECTION_NOISE = 0.25  # of a protein's spread between people; another visit has 0.55
+_RED_CELLS = dict(
+    zip(PANELS["haemolysis"].values(), (0.4, 0.45, 0.06, 0.04, 0.04, 0.01), strict=True)
+)
 
 
 class Lab:
@@ -28,6 +34,8 @@ class Lab:
         confounding: Scales how much older cases are; age moves proteins of its own.
         site_shift: Scales the differences between sites.
         sites: Site -> its share of cases. Unset: north, south and west, each with half.
+
+    Set `wear`, from 0 to 1, to have the instrument degrade: at 1 it loses 80% of the signal.
     """
 
     def __init__(
@@ -52,6 +60,9 @@ class Lab:
         self._shifts: dict[str, Floats] = {}
         self._subjects: dict[str, Subject] = {}
         self._runs, self._cases = count(1), count()
+        self.wear = 0.0
+        # Their own stream, so that a seed gives the same patients with controls and without.
+        self._bench, self._controls = np.random.default_rng([seed, 6]), count(1)
 
     def tasks(self) -> list[Task]:
         """`disease`, `stage` (multiclass), `subtype` (after `disease`), `progression`."""
@@ -87,6 +98,47 @@ class Lab:
         """Another run of the same subject; at another `site`, a bridging sample."""
         return self._run(sample.subject, labelled, site)
 
+    def pool(self, site: str | None = None, material: str = "pool") -> Sample:
+        """One injection of a QC pool. Only its name says what it is."""
+        name = f"QC_{material}_{next(self._controls):04d}"
+        levels = self._as_seen(self._proteome.of_pool(material), site or next(iter(self.sites)))
+        measured = self._proteome.measure(levels, self._bench, _INJECTION_NOISE)
+        about = {"site": site} if site else {}
+        about |= {"qc_material": material} if material != "pool" else {}
+        return Sample(name, name, measured, about)
+
+    def blank(self, after: Sample, carry_over: float = 0.002) -> Sample:
+        """A blank, with this share of the strongest proteins of the run before it."""
+        name, before = f"Blank_{next(self._controls):04d}", after.measurement
+        values = np.ceil(before.values * carry_over)
+        seen = (values > 10**self._proteome.detection_limit) | (values == values.max())
+        about = {key: value for key, value in after.metadata.items() if key == "site"}
+        return Sample(name, name, Measurement.of(before.proteins, values * seen), about)
+
+    def reinject(self, sample: Sample, name: str | None = None) -> Sample:
+        """The same specimen again, under the same id or another."""
+        before = sample.measurement
+        noise = self._bench.normal(self._bench.normal(0, 0.05), 0.04, len(before.values))
+        seen = self._bench.random(len(noise)) > 0.02
+        again = Measurement.of(before.proteins, np.ceil(before.values * 10**noise) * seen)
+        return replace(sample, id=name or sample.id, measurement=again)
+
+    def fail(self, sample: Sample, share: float = 0.1) -> Sample:
+        """A failed injection of it: only this share of its proteins, the strongest."""
+        run = self.reinject(sample).measurement
+        seen = run.values >= np.quantile(run.values, 1 - share)
+        return replace(sample, measurement=Measurement.of(run.proteins, run.values * seen))
+
+    def haemolyse(self, sample: Sample, share: float = 0.2) -> Sample:
+        """With red cells' proteins added, at about this share of its signal."""
+        run = sample.measurement
+        amounts = share * run.values.sum() * 10 ** self._bench.normal(0, 0.05, len(_RED_CELLS))
+        found = dict(zip(run.proteins, run.values.tolist(), strict=True))
+        for (protein, part), amount in zip(_RED_CELLS.items(), amounts, strict=True):
+            found[protein] = found.get(protein, 0) + np.ceil(part * amount)
+        bloody = Measurement.of(list(found), np.array(list(found.values())))
+        return replace(sample, measurement=bloody)
+
     def arrivals(
         self, n: int | None = None, *, label_delay: int = 10, returning: float = 0.15
     ) -> Iterator[SampleEvent]:
@@ -118,12 +170,16 @@ class Lab:
         self._subjects[name] = subjects.enrol(number, site, kind, self._confounding, self._rng)
         return name
 
+    def _as_seen(self, levels: Floats, site: str) -> Floats:
+        if site not in self._shifts:
+            self._shifts[site] = self._site_shift * self._proteome.of_site(site)
+        levels = levels + self._shifts[site]
+        return self._proteome.worn(levels, self.wear) if self.wear else levels
+
     def _run(self, name: str, labelled: bool, site: str | None = None) -> Sample:
         subject, run = self._subjects[name], next(self._runs)
         site = site or subject.site
-        if site not in self._shifts:
-            self._shifts[site] = self._site_shift * self._proteome.of_site(site)
-        levels = self._proteome.of_subject(subject.number, subject.traits) + self._shifts[site]
+        levels = self._as_seen(self._proteome.of_subject(subject.number, subject.traits), site)
         metadata = {
             "subject": name,
             "site": site,

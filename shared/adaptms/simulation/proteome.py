@@ -60,10 +60,20 @@ class Proteome:
         rng = np.random.default_rng([self.seed, 2, *site.encode()])
         return rng.normal(0, 0.15) + rng.normal(0, 0.06, len(self.proteins))
 
-    def measure(self, levels: Floats, rng: np.random.Generator) -> Measurement:
+    def of_pool(self, material: str) -> Floats:
+        """A pool of many people. Any material but `pool` is another fluid."""
+        rng = np.random.default_rng([self.seed, 4, *material.encode()])
+        return self.abundance + rng.normal(0, 0.03 if material == "pool" else 0.6, len(self.spread))
+
+    def worn(self, levels: Floats, wear: float) -> Floats:
+        """What a dirty instrument sees: less of everything, and of some proteins much less."""
+        bias = np.random.default_rng([self.seed, 5]).normal(-0.7, 0.3, len(levels))
+        return levels + wear * bias
+
+    def measure(self, levels: Floats, rng: np.random.Generator, noise: float = 0.55) -> Measurement:
         """One run: noise, the amount loaded, and gaps mostly among the faint proteins."""
         size = len(levels)
-        levels = levels + 0.55 * self.spread * rng.standard_normal(size, dtype=np.float32)
+        levels = levels + noise * self.spread * rng.standard_normal(size, dtype=np.float32)
         limit = self.detection_limit + rng.normal(0, 0.08)  # some runs go deeper than others
         seen = levels + _DETECTION_BLUR * (rng.random(size, dtype=np.float32) - 0.5) > limit
         # Whole numbers survive a text file exactly, so a file and an event give the same hash.

@@ -50,6 +50,8 @@ def exclusion(task: Task, sample: Snapshot, parent: ResultIssued | None) -> str 
     """Why a task does not apply to a sample."""
     if is_reference(sample.metadata):
         return "it is a reference channel"
+    if (kind := sample.run_type) != "patient":
+        return f"it is a {'QC pool' if kind == 'qc' else 'blank'}, and no patient's run"
     if task.after is not None:
         called = parent.call if parent and parent.status == "called" else None
         if category(called or "") != category(task.after.call):

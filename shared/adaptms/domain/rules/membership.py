@@ -14,8 +14,10 @@ def usable(samples: Iterable[Snapshot]) -> list[Snapshot]:
 
 
 def members_of(task: Task, samples: Iterable[Snapshot]) -> list[Snapshot]:
-    """The usable samples that have one of the task's classes, and the commonest quantity."""
-    labelled = usable(s for s in samples if task.class_of(s.metadata) is not None)
+    """The usable patients' runs that have one of the task's classes, and the commonest quantity."""
+    labelled = usable(
+        s for s in samples if task.class_of(s.metadata) is not None and s.run_type == "patient"
+    )
     comparable = (quantity_of(labelled), UNSPECIFIED)
     return [sample for sample in labelled if sample.measurement.quantity in comparable]
 
