@@ -24,10 +24,11 @@ def ingest_files(
         refuse(store, name, reason, actor)
     added = _added(delivery, receipts)
     # Nobody reads a watcher's receipts.
-    kept = Counter(cell.file for cell in added.changes.cells if cell.outcome == "kept")
-    for name, count in kept.items():
-        reason = f"{count} of its values would undo a correction: `adaptms inspect` lists them"
-        refuse(store, name, reason, actor)
+    kept = [cell.file for cell in added.changes.cells if cell.outcome == "kept"]
+    lost = [row.file for row in added.unmatched if row.cause == "not_stored"]
+    for names, what in (kept, "values would undo a correction"), (lost, "rows cannot be placed"):
+        for name, count in Counter(names).items():
+            refuse(store, name, f"{count} of its {what}: `adaptms inspect` lists them", actor)
     return added
 
 

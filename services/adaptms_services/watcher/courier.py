@@ -118,9 +118,12 @@ class Courier:
         if isinstance(found.report, SheetReport) and file.name not in self._retry:
             waiting = {name for name, f in self._journal.files.items() if f.awaits_sheet}
             self._retry |= waiting
-            beside = {Path(name).parent for name in waiting if name in self._folder.seen}
-            if not found.report.matched and Path(file.name).parent in beside:
-                self._retry.add(file.name)  # a plex "F1" matches only in one delivery
+            here = {
+                name for name in self._folder.seen if Path(name).parent == Path(file.name).parent
+            }
+            # A plex "F1" matches only in one delivery. Beside other files, it could be theirs.
+            if not found.report.matched and set() < here - {file.name} <= waiting:
+                self._retry.add(file.name)
                 return
         self._retry.discard(file.name)
         if found.error:

@@ -15,13 +15,16 @@ from adaptms.domain.types import Metadata
 from adaptms.formats import mismatches
 from adaptms.formats.events import Events, with_ratios
 from adaptms.formats.identity import Identities, Placed
+from adaptms.formats.late_rows import READ_FROM
 from adaptms.formats.options import ReadOptions
 from adaptms.formats.receipts import FileRead, SheetReport, TableReport, Unmatched
-from adaptms.formats.sheet_rows import SheetRow
+from adaptms.formats.sheet_rows import SheetRow, is_name
 from adaptms.formats.sheets import Sheet
 from adaptms.formats.tables import Table
 
 _ORIGIN = ("site", "instrument")
+# What a file or an option may say of a run that no sheet has described.
+_OF_THE_RUN = {*_ORIGIN, "run_type", "plate", "platform_qc", "acquired_at", "plex", "channel"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +162,8 @@ class PartBuilder:
         """A sheet `found` in a folder may be ahead of its file: its "F1" is no earlier search's."""
         late: dict[str, Placed] = {}
         for row in (row for row in rows if row not in self._matched):
-            one = self._identities.late(row, with_files or (found and bool(row.name)))
+            may_be_ahead = found and (bool(row.name) or not is_name(row.about.get("plex", "")))
+            one = self._identities.late(row, with_files or may_be_ahead)
             if one and one.sample_id in late:
                 one, row.problem = None, "another row is for the same sample"
             if one:
@@ -177,7 +181,7 @@ class PartBuilder:
             rows=len(sheet.rows),
             columns=sheet.columns,
             notes=[*sheet.notes, *notes],
-            matched=sum(row in self._matched for row in rows),
+            matched=sum(row in self._matched for row in rows) + sum(map(self._is_measured, late)),
         )
         events = [one.event() for one in late.values()]
         return Part(FileRead(name=sheet.name, report=report), events)
@@ -189,7 +193,7 @@ class PartBuilder:
 
 
 def _is_described(about: Metadata) -> bool:
-    return any(title not in _ORIGIN for title in about)
+    return bool(about.keys() - _OF_THE_RUN - {READ_FROM})
 
 
 def _some(names: list[str]) -> str:

@@ -37,7 +37,7 @@ class SheetReport(Value):
     rows: int
     columns: list[str]
     notes: list[str]
-    matched: int  # rows whose run is in this delivery
+    matched: int  # rows whose run is in this delivery or in the store
 
 
 class FileRead(Value):

@@ -110,6 +110,13 @@ def test_a_sheet_ahead_of_its_plex_f1_labels_no_earlier_one(adaptms, home):
     assert set(stored(home, "diagnosis").values()) == {None}
 
 
+def test_nor_does_one_without_names(adaptms, home):
+    adaptms("add --reference-channels 126", discoverer())
+    adaptms("add", write("new/s.tsv", "plex|channel|diagnosis|age", "F1|127N|ill|70"))
+    assert set(stored(home, "diagnosis").values()) == {None}
+    assert "1 of its rows cannot be placed" in adaptms("status").out
+
+
 def test_with_a_source_a_sheet_may_precede_its_plex_f1(adaptms, home):
     adaptms("label --source may", write("sheet.tsv", *PLEX_F1))
     adaptms("add --source may", discoverer())

@@ -130,6 +130,11 @@ def test_a_plex_is_sent_again_with_the_sheet_that_it_lacked(link, home):
     assert stored(home, "diagnosis") == {"Donor12": "well", "Donor13": "ill"}
     link.sent.clear(), link.watcher.poll()
     assert not link.sent
+    discoverer("share/may/other_Proteins.txt", seed=1)
+    link.until(lambda state: state.files)
+    write("share/may/sheet.tsv", *PLEX_F1[:3], "Donor13|F1|127C|False|well")
+    link.until(lambda _: link.sent.count("may/other_Proteins.txt") == 2)
+    assert link.watcher.state.files, "another plex took the labels of the first"
 
 
 def test_the_hubs_own_watcher_shows_in_status_and_live(adaptms, home, caplog):
