@@ -33,8 +33,9 @@ def query(
     if as_json:
         emit(rows)
     elif as_csv:
-        lines = ([_cell(value) for value in row] for row in (names, *found.rows))
-        csv.writer(sys.stdout, lineterminator="\n").writerows(lines)
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(inert, names))
+        writer.writerows(map(_cell, row) for row in found.rows)
     else:
         table(rows, "No rows.")
     if found.truncated:

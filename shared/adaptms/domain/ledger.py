@@ -51,7 +51,7 @@ class Problem(_Row):
     """An entry that is not as it should be."""
 
     problem: str
-    lost: bool = Field(False, description="A loss that is on record, and not yet accepted.")
+    lost: bool = Field(default=False, description="A loss on record, and not yet accepted.")
 
 
 class NotReplayable(_Row):
