@@ -46,9 +46,10 @@ def restore(path: Path, home: Path) -> Restored:
                     raise InputError(f"{path} was not restored: {fault}")
                 head, tokens = store.head, [token.name for token in store.tokens]
                 store.append((AccessChanged(change="revoked", name=n) for n in tokens), "restore")
+                store.copy(restored := Path(folder, "restored"), schema.Mode.WRITE)
             schema.log_of(home / FILE).unlink(missing_ok=True)  # of a store that was deleted
             (home / HEAD_FILE).write_bytes(head_note(store.head))
-            schema.install(Path(folder, FILE), home / FILE)
+            schema.install(restored, home / FILE)
     finally:
         lock.release()
     return Restored(home=str(home), entries=findings.entries, head=str(head), revoked_tokens=tokens)

@@ -8,11 +8,13 @@ from adaptms.store import schema
 _PAGE = 2048  # entries in one transaction, to bound memory
 
 
-def copy_entries(cursor: schema.Connection, target: Path, last: int, without: Set[int]) -> None:
+def copy_entries(
+    cursor: schema.Connection, target: Path, mode: schema.Mode, last: int, without: Set[int]
+) -> None:
     """Copy the settings and the entries up to `last`, which never change."""
     schema.remove(target)
-    schema.connect(target).close()
-    schema.attach(cursor, target, "copy")
+    schema.connect(target, mode).close()
+    schema.attach(cursor, target, "copy", mode)
     try:
         cursor.execute("INSERT OR REPLACE INTO copy.settings FROM store.settings")
         for start in range(0, last, _PAGE):

@@ -190,10 +190,10 @@ class Ledger:
         finally:
             self._copying.release()
 
-    def copy(self, target: Path) -> None:
+    def copy(self, target: Path, mode: schema.Mode = schema.Mode.PORTABLE) -> None:
         """Write a consistent copy to a new file while writing goes on."""
         with self._copying:
-            self._copy(target, "A backup")
+            self._copy(target, mode, "A backup or restore")
 
     def check_room_to_purge(self) -> None:
         """Refuse an erasure that the disk has no room for, before it is recorded."""
@@ -207,9 +207,10 @@ class Ledger:
         self._erased, self.purge_pending = self._erased.union(seqs), True
         if self.read_only:
             return
+        clean = self.path.with_suffix(".purged")
         with self._alone(), schema.explained(self.path):
             try:
-                self._copy(clean := self.path.with_suffix(".purged"), "An erasure")
+                self._copy(clean, schema.Mode.WRITE, "An erasure")
                 self.query("CHECKPOINT store")  # no log of the old file may outlive it
                 self._disconnect()
                 schema.install(clean, self.path)
@@ -218,12 +219,12 @@ class Ledger:
                 schema.remove(clean)
             self.purge_pending = False
 
-    def _copy(self, target: Path, purpose: str) -> None:
+    def _copy(self, target: Path, mode: schema.Mode, purpose: str) -> None:
         with self._database() as connection:
             cursor = connection.cursor()
         with cursor, schema.explained(target):
             schema.check_room(self.path, target.parent, purpose)
-            copy_entries(cursor, target, self.head.seq, without=self._erased)
+            copy_entries(cursor, target, mode, self.head.seq, without=self._erased)
 
     def _whole(self, entry: Entry) -> Entry:
         if entry.body == rows.BODY_ELSEWHERE:
@@ -272,7 +273,8 @@ class Ledger:
 
     def _connected(self) -> schema.Connection:
         if self._connection is None:
-            self._connection = schema.connect(self.path, read_only=self.read_only)
+            mode = schema.Mode.READ if self.read_only else schema.Mode.WRITE
+            self._connection = schema.connect(self.path, mode)
         return self._connection
 
     def _disconnect(self) -> None:

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 
 import duckdb
@@ -53,22 +54,30 @@ CONFIG: dict[str, str | bool | int | float | list[str]] = {
 }
 
 
-def attach(connection: Connection, path: Path | str, name: str, *, read_only: bool = False) -> None:
-    """Attach a database file. A checkpoint rewrites the last row group, so groups are small."""
+class Mode(StrEnum):
+    """How a file is attached, as DuckDB's options."""
+
+    READ = "READ_ONLY"
+    WRITE = "ROW_GROUP_SIZE 2048"  # small, as a checkpoint rewrites the last group
+    # For backups, which older clients can then open. Appending to such a file is 20 times slower.
+    PORTABLE = "ROW_GROUP_SIZE 2048, STORAGE_VERSION 'v1.4.0'"
+
+
+def attach(connection: Connection, path: Path | str, name: str, mode: Mode) -> None:
+    """Attach a database file."""
     literal = str(path).replace("'", "''")  # ATTACH takes no parameters
-    option = "READ_ONLY" if read_only else "ROW_GROUP_SIZE 2048"
-    connection.execute(f"ATTACH '{literal}' AS {name} (TYPE duckdb, {option})")
+    connection.execute(f"ATTACH '{literal}' AS {name} (TYPE duckdb, {mode})")
 
 
-def connect(path: Path, *, read_only: bool = False) -> Connection:
+def connect(path: Path, mode: Mode = Mode.WRITE) -> Connection:
     """Open a store's file as it is, or create one in the current format."""
     connection = duckdb.connect(
-        config=CONFIG | {"temp_directory": "" if read_only else f"{path}.tmp"}
+        config=CONFIG | {"temp_directory": "" if mode is Mode.READ else f"{path}.tmp"}
     )
     try:
         with explained(path):
             connection.execute("SET enable_progress_bar = false")  # it would go to stdout
-            attach(connection, path, "store", read_only=read_only)
+            attach(connection, path, "store", mode)
             connection.execute("USE store")
             if not connection.execute("SHOW TABLES").fetchall():
                 views = "".join(f"CREATE VIEW {name} AS {sql};" for name, sql in VIEWS.items())

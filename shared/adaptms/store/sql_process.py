@@ -38,7 +38,7 @@ def _open(path: str, memory_bytes: int) -> schema.Connection:
     # DuckDB's read-ahead threads would share one Python file, and get each other's blocks.
     connection = duckdb.connect(config={**schema.CONFIG, **limits, "async_threads": 0})
     connection.register_filesystem(_Unlocked(path))
-    schema.attach(connection, "live://store", "store", read_only=True)
+    schema.attach(connection, "live://store", "store", schema.Mode.READ)
     connection.execute(
         "USE store; SET enable_progress_bar = false; SET TimeZone = 'UTC';"
         "SET enable_external_access = false; SET lock_configuration = true"

@@ -18,6 +18,7 @@ from adaptms.store.home import is_read_only, own
 from adaptms.store.ledger import Ledger
 from adaptms.store.results import Results
 from adaptms.store.samples import Samples
+from adaptms.store.schema import Mode
 from adaptms.store.tasks import Tasks
 from adaptms.store.tokens import Tokens
 
@@ -148,9 +149,9 @@ class Store:
         """Keep a setting."""
         self._ledger.set(name, value)
 
-    def copy(self, target: Path) -> None:
+    def copy(self, target: Path, mode: Mode = Mode.PORTABLE) -> None:
         """Write a consistent copy to a new file while writing goes on."""
-        self._ledger.copy(target)
+        self._ledger.copy(target, mode)
 
     def unaccepted_losses(self) -> list[EntriesLost]:
         """The losses of entries that no admin has dealt with yet."""

@@ -54,6 +54,15 @@ def test_the_manual_lists_each_view_with_its_columns_and_its_examples_run(upgrad
             sql_process._check(opened, example)
 
 
+def test_a_backup_is_for_older_clients_and_a_restored_store_is_not(upgraded, adaptms, tmp_path):
+    version = "SELECT tags['storage_version'] FROM duckdb_databases() WHERE NOT internal"
+    store, select = upgraded
+    assert select(version) == [("v1.4.0+",)]
+    adaptms("restore", store.home.with_name("lab.duckdb"))
+    with duckdb.connect(tmp_path / "home" / "store.duckdb", read_only=True) as client:
+        assert client.execute(version).fetchall() != select(version)
+
+
 def test_the_views_of_samples_say_what_the_store_says(upgraded, noted):
     store, select = upgraded
     samples = {sample.sample_id: sample for sample in store.samples}
