@@ -85,7 +85,7 @@ class Hub:
     @property
     def problem(self) -> str | None:
         """Why results are not being recorded."""
-        return self.scorers.problem if self.scorers else None
+        return (self.scorers.problem if self.scorers else None) or self._store.problem()
 
     def listening(self, listener: Listener) -> AbstractContextManager[None]:
         """Have events told as they are recorded. A listener only takes note, and returns."""

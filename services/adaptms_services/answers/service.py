@@ -62,6 +62,7 @@ class Contents(Value):
     ledger_entries: int
     tasks: list[TaskStanding]
     refused: list[Refused] = Field(description="The latest.")
+    warnings: list[str] = Field(description="Lost entries, or an erasure that is not finished.")
 
 
 class Status(Contents):

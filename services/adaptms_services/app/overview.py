@@ -23,4 +23,9 @@ class Overview:
             ledger_entries=store.head.seq,
             tasks=self._tasks.standings(),
             refused=[event for e in refused if isinstance(event := e.event(), Refused)],
+            warnings=self.warnings(),
         )
+
+    def warnings(self) -> list[str]:
+        """What an admin has to see to, though the store works."""
+        return self._store.warnings()

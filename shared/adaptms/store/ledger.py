@@ -1,6 +1,7 @@
 """The ledger: the only way to read and write the database file."""
 
 import re
+import shutil
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -110,6 +111,14 @@ class Ledger:
         after = datetime.fromisoformat(self._last_at) + timedelta(microseconds=1)
         return after.isoformat(timespec="microseconds")
 
+    def problem(self) -> str | None:
+        """Why nothing can be appended, as far as can be told without trying."""
+        if self.read_only:
+            return "the home is read-only: nothing can be recorded"
+        if shutil.disk_usage(self.path.parent).free < _LOG_BYTES:
+            return f"the disk of {self.path.parent} is full: free some space"
+        return None
+
     def query(self, sql: str, *parameters: Any) -> list[Row]:
         """Run one statement. Users' text goes in `parameters`, never in `sql`.
 
@@ -121,7 +130,7 @@ class Ledger:
     def append(self, drafts: Sequence[Draft], actor: str) -> list[Entry]:
         """Record all of the drafts durably, or none."""
         if self.read_only:
-            raise StoreError(f"{self.path.name} is in a read-only home: nothing can be recorded")
+            raise StoreError(self.problem())
         with self._lock:
             head, at, entries = self.head, self.now(), []
             for draft in drafts:

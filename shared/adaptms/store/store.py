@@ -153,10 +153,15 @@ class Store:
         """Write a consistent copy to a new file while writing goes on."""
         self._ledger.copy(target, mode)
 
-    def unaccepted_losses(self) -> list[EntriesLost]:
-        """The losses of entries that no admin has dealt with yet."""
-        accepted = {(loss.first, loss.last) for loss in self.losses if loss.accepted}
-        return [loss for loss in self.losses if (loss.first, loss.last) not in accepted]
+    def warnings(self) -> list[str]:
+        """What an admin has to see to, though the store works."""
+        pending = "erased data is hidden, but still on the disk: free some space and restart"
+        losses = [loss.advice for loss in self._unaccepted_losses()]
+        return [*losses, pending] if self._ledger.purge_pending else losses
+
+    def problem(self) -> str | None:
+        """Why nothing can be recorded."""
+        return self._ledger.problem()
 
     def now(self) -> str:
         """The ledger's time, which never runs back."""
@@ -174,11 +179,15 @@ class Store:
             if self._ledger.purge_pending or any(left):
                 self._ledger.purge(sorted(seqs))
 
+    def _unaccepted_losses(self) -> list[EntriesLost]:
+        accepted = {(loss.first, loss.last) for loss in self.losses if loss.accepted}
+        return [loss for loss in self.losses if (loss.first, loss.last) not in accepted]
+
     def _recover(self) -> None:
         """Record a loss, and finish an erasure that was cut short, if the disk has room."""
         if (lost := self._ledger.lost) and not self._ledger.read_only:
             self.append([EntriesLost(first=lost[0], last=lost[-1])], "store")
-        for loss in self.unaccepted_losses():
+        for loss in self._unaccepted_losses():
             log.error("%s: %s.", self.home, loss.advice)
         try:
             self.purge()

@@ -12,6 +12,7 @@ from adaptms.simulation.lab import Lab
 from adaptms.store import ledger
 from adaptms.store.store import Store
 from adaptms_services.hub import Hub
+from tests.integration.api.served import served
 from tests.integration.hub.steps import add
 
 SAMPLES = Lab(seed=1, proteins=50).draw(20)
@@ -40,7 +41,7 @@ def test_a_torn_log_is_said_recorded_and_recovered_from(adaptms, tmp_path, caplo
 
     [lost] = adaptms("ledger --kind lost")
     assert lost["body"]["first"] < lost["body"]["last"] == acknowledged.seq
-    assert "were lost" in caplog.text
+    assert "were lost" in caplog.text and "were lost" in adaptms("status")[0]["warnings"][0]
     [problem] = adaptms("verify", code=1)[0]["problems"]
     assert (problem["seq"], problem["lost"]) == (lost["body"]["first"], True)
     adaptms("backup", tmp_path / "backup")
@@ -51,7 +52,7 @@ def test_a_torn_log_is_said_recorded_and_recovered_from(adaptms, tmp_path, caplo
         add(hub, SAMPLES)
     [accepted] = adaptms("ledger accept-loss --reason resent")
     assert adaptms("verify")[0]["accepted_losses"] == [accepted]
-    assert adaptms("ledger accept-loss") == []
+    assert adaptms("ledger accept-loss") == adaptms("status")[0]["warnings"] == []
     adaptms("verify --head", acknowledged.head, code=1)
 
 
@@ -94,12 +95,21 @@ def test_a_hub_starts_on_an_unfinished_erasure_and_shows_none_of_it(home, free_s
         store.append([Erased(samples=(GONE.id,), subjects=(), entries=seqs)], "test")
     with free_space(10**5), Hub(home) as hub:
         assert "Free some space" in caplog.text and hub.audit.verify().ok
+        assert "still on the disk" in hub.overview.warnings()[0]
         assert [entry.body for entry in hub.audit.entries() if entry.seq in seqs] == [{}, {}]
         with pytest.raises(StoreError, match="erasure"):
             hub.audit.query("FROM metadata")
     assert holds(home, GONE)
     Store(home).close()
     assert not holds(home, GONE)
+
+
+def test_a_hub_on_a_full_disk_is_not_ready_until_there_is_space(home, free_space):
+    with served(home) as server, server.client() as client:
+        with free_space(0):
+            answer = client.get("/health/ready")
+        assert answer.status_code == 503 and "is full" in answer.json()["problem"]
+        assert client.get("/health/ready").status_code == 200
 
 
 def test_ledger_time_does_not_run_back_with_the_clock(home, monkeypatch):

@@ -30,6 +30,7 @@ def live(_: Viewer, request: Request, hub: TheHub) -> Response:
         backlog=hub.dispatcher.backlog(),
         local=hub.scorers.count if hub.scorers else 0,
         problem=hub.problem,
+        warnings=hub.overview.warnings(),
         redis=redis and redis.status(),
         to_review=hub.results.changes(None, _MANY, acknowledged=False),
         results=latest(_RESULTS, events.ResultIssued),
