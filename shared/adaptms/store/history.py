@@ -117,12 +117,16 @@ class History:
         self, text: str = "", kinds: Sequence[Kind] = (), *, before: int | None = None, limit: int
     ) -> list[Entry]:
         """Entries that mention some text, newest first. Page with `before`, the last `seq` seen."""
+        # Asked apart: a subquery would have every page read the whole ledger.
+        long = "SELECT DISTINCT seq FROM pieces WHERE $1 != '' AND contains(body, $1)"
+        in_pieces = [0, *(seq for (seq,) in self._ledger.query(long, text))]
         return self._ledger.select(
             "seq < $1 AND ($2 OR list_contains($3, kind)) AND ($4 = '' OR contains(body, $4) OR "
-            "seq IN (SELECT seq FROM pieces WHERE contains(body, $4)) OR "
+            "list_contains($6, seq) OR "
             "contains(lower(concat_ws(' ', actor, kind, sample_id, task)), lower($4))) "
             "ORDER BY seq DESC LIMIT $5",
             before or self._ledger.head.seq + 1, not kinds, ["", *map(str, kinds)], text, limit,
+            in_pieces,
         )  # fmt: skip
 
     def changed_calls(self, *, acknowledged: bool, before: int | None, limit: int) -> list[Entry]:

@@ -13,6 +13,7 @@ from adaptms.audit.findings import Findings
 from adaptms.domain.errors import StoreError
 from adaptms.store import rows, schema
 from adaptms.store.entries import Draft
+from adaptms.store.history import History
 from adaptms.store.ledger import FILE, Ledger
 from adaptms.store.vocabulary import pack
 
@@ -82,6 +83,10 @@ def test_more_than_the_database_may_hold_in_memory_is_stored_and_copied(
 def test_an_edited_part_fails_its_digest(ledger, change, seq):
     ledger.query(f"{change} seq = ? AND start = 0", seq)
     assert failing(ledger) == [seq]
+
+
+def test_a_long_body_is_searched(ledger):
+    assert [entry.seq for entry in History(ledger).search("4β€", limit=9)] == [4]
 
 
 def test_a_purge_takes_every_part_off_the_disk(ledger):
