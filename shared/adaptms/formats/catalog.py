@@ -91,6 +91,7 @@ _DISCOVERER, _DISCOVERER_NAMED = (
         Family("Normalized Abundance", "discoverer_normalized", form),
         Family("Abundance", "discoverer_abundance", form),
         Family("Area", "discoverer_area", form),
+        Family("Area", "discoverer_area", r"(?P<node>[A-Z]\d+): {}"),  # version 1
         Family("Abundances (Scaled)", "discoverer_scaled", form),
         # A group is a sample only when it is one channel.
         Family(

@@ -105,5 +105,5 @@ def _is_own(group: str) -> bool:
 
 def is_blank(column: Labels) -> Mask:
     if "" not in column.names[:-1]:  # the usual case, and thrice as quick
-        return column.codes == (len(column.names) - 1 if "" in column.names[-1:] else -1)
+        return np.equal(column.codes, len(column.names) - 1 if "" in column.names[-1:] else -1)
     return np.array([not name for name in column.names], dtype=bool).take(column.codes)

@@ -4,23 +4,22 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from adaptms.domain.errors import InputError
-from adaptms.domain.types import Floats, Ints, Mask
-from adaptms.formats import limits
+from adaptms.domain.types import Floats
 from adaptms.formats.choices import is_chosen, none_chosen, quoted
-from adaptms.formats.dropping import Dropper, is_blank, untagged
-from adaptms.formats.grids.grid import Batch, Labels
+from adaptms.formats.dropping import Dropper, untagged
+from adaptms.formats.grids.grid import Labels
 from adaptms.formats.layout import Columns, Family, key
-from adaptms.formats.numbers import is_number, not_a_number, plain_number
+from adaptms.formats.long_tables import pivot
 from adaptms.formats.options import ReadOptions
 from adaptms.formats.plans import Plan
-from adaptms.formats.run_rows import RunRows, paired, positions
+from adaptms.formats.rows import Rows, check_size, kept_rows, q_value_limits, take
+from adaptms.formats.run_rows import RunRows
 from adaptms.formats.runs import Run
 
 _GENE_IN_HEADER = re.compile(r" GN=([^\s;]+)")
@@ -46,27 +45,17 @@ class Matrix:
             self.values = self.values[rows]
 
 
-class _Rows(NamedTuple):
-    """The rows of one batch that are kept."""
-
-    ids: Labels
-    genes: Labels | None
-    groups: Labels | None
-    runs: Ints | None
-    values: Floats
-
-
 def gather(plan: Plan, family: Family, options: ReadOptions, sha256: Future[str]) -> Matrix:
     columns, layout = Columns(plan.header.names), plan.layout
-    q_limits = _q_limits(plan, options)
+    q_limits = q_value_limits(plan, options)
     baseline = [i for i in [columns.find(layout.baseline)] if i is not None]
     dropper = Dropper(options.contaminants)
     runs = plan.families[family]
     rows = None if plan.run_column is None else RunRows(plan)
-    batches = _kept_rows(plan, [*runs, *baseline], q_limits, dropper, rows)
+    batches = kept_rows(plan, [*runs, *baseline], q_limits, dropper, rows)
     if rows is not None and not layout.transposed:
-        # Beside q-values, zero means "not quantified". Elsewhere it may be a logarithm.
-        matrix = _long(plan, batches, rows, dropper, keep_zero=not layout.q_values)
+        proteins, genes, values = pivot(plan, batches, rows)
+        matrix = Matrix(proteins, genes, [], values, dropper)
         if q_limits:  # what is left of a protein that failed everywhere
             matrix.keep(np.flatnonzero(np.isfinite(matrix.values).any(axis=1)).tolist())
     else:
@@ -91,75 +80,6 @@ def gather(plan: Plan, family: Family, options: ReadOptions, sha256: Future[str]
     return matrix
 
 
-def _q_limits(plan: Plan, options: ReadOptions) -> dict[int, float]:
-    """Each column of q-values that is applied, with its limit."""
-    columns = Columns(plan.header.names)
-    for rule in plan.layout.q_values if options.q_value != 1 else ():
-        filled = columns.find([rule.filled]) if rule.filled else None
-        cells = [] if filled is None else plan.header.column(filled)
-        in_use = any(float(plain_number(c, ".") or plain_number(c, ",") or 0) for c in cells)
-        if (rule.marks and columns.find(rule.marks) is None) or (rule.filled and not in_use):
-            continue
-        found = {columns.find([title]): limit for title, limit in rule.limits.items()}
-        return {i: options.q_value or limit for i, limit in found.items() if i is not None}
-    return {}
-
-
-def _kept_rows(
-    plan: Plan, numeric: list[int], q: dict[int, float], dropper: Dropper, runs: RunRows | None
-) -> Iterator[_Rows]:
-    layout = plan.layout
-    # A transposed table describes its proteins above its columns, if at all.
-    columns = Columns([] if layout.transposed else plan.header.names)
-    genes, suffix, group = map(columns.find, (layout.genes, layout.id_suffix, layout.group))
-    flags = {columns.find([title]): reason for title, reason in layout.flags.items()}
-    wanted = {plan.id_column, genes, suffix, group, *flags, *plan.text_columns}
-    text = [i for i in wanted | (set() if runs is None else runs.columns) if i is not None]
-    q_limits = np.array([*q.values()]) * (1 + 1e-6)  # in 32 bits, 0.05 is a little more
-    for batch in _read_ahead(plan.grid.batches(plan.header, text, [*numeric, *q])):
-        labels: dict[int | None, Labels] = dict(zip(text, batch.text, strict=True))
-        for i in plan.text_columns:
-            _refuse_mixed_column(plan.header.names[i], labels[i])
-        ids = labels[plan.id_column]
-        ids = ids if suffix is None else paired(ids, labels[suffix], "{}|{}")
-        values, q_values = np.hsplit(batch.numbers, [len(numeric)])
-        doubted = {"q_value": (q_values > q_limits).any(axis=1)} if q else {}
-        marks = [(reason, labels[i]) for i, reason in flags.items() if i is not None]
-        keep = dropper.keep(ids, marks, **doubted)
-        # A run is placed before its rows are dropped, so that one that failed is still seen.
-        early = runs is not None and not layout.transposed
-        place = runs.place(labels) if runs is not None and early else None
-        if not keep.all():  # blank lines are not worth a mention
-            dropper.dropped -= {"no_id": int(np.isnan(values[is_blank(ids)]).all(axis=1).sum())}
-            labels = {i: _take(column, keep) for i, column in labels.items()}
-            ids, values = _take(ids, keep), values[keep]
-            place = None if place is None else place[keep]
-        if runs is not None and not early:
-            runs.place(labels)
-        yield _Rows(ids, labels.get(genes), labels.get(group), place, values)
-
-
-def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Arrow parses the next batch on another core while this one is gathered."""
-    batch = next(batches, None)
-    with ThreadPoolExecutor(1) as parser:
-        while batch is not None:
-            coming = parser.submit(lambda: next(batches, None))
-            yield batch
-            batch = coming.result()
-
-
-def _take(labels: Labels, rows: Mask) -> Labels:
-    return Labels(labels.names, labels.codes[rows])
-
-
-def _refuse_mixed_column(title: str, column: Labels) -> None:
-    """A run whose first rows say "low" must not be passed over as a column of text."""
-    if 2 * sum(map(is_number, column.names)) > len(column.names):
-        word = next((name for name in column.names if name and not is_number(name)), "")
-        raise not_a_number(f'column "{title}"', word)
-
-
 def _refuse_cut_number(values: Floats) -> None:
     """A file cut inside its last number still parses, but that number is then far too small."""
     others = values.ravel()[-5_000:-1]
@@ -171,7 +91,7 @@ def _refuse_cut_number(values: Floats) -> None:
         )
 
 
-def _wide(batches: Iterator[_Rows], runs: list[Run], dropper: Dropper) -> Matrix:
+def _wide(batches: Iterator[Rows], runs: list[Run], dropper: Dropper) -> Matrix:
     ids: list[str] = []
     genes: list[str] = []
     groups: list[str] = []
@@ -181,7 +101,7 @@ def _wide(batches: Iterator[_Rows], runs: list[Run], dropper: Dropper) -> Matrix
         genes += rows.genes.cells() if rows.genes else [""] * len(rows.values)
         groups += rows.groups.cells() if rows.groups else []
         blocks.append(rows.values)
-        _check_size(len(ids), len(runs))
+        check_size(len(ids), len(runs))
     values = np.empty((len(ids), blocks[0].shape[1] if blocks else len(runs)))
     end = len(ids)
     while blocks:  # each block is freed as it is copied, so the matrix is never held twice
@@ -208,8 +128,8 @@ def _transpose(matrix: Matrix, plan: Plan, columns: list[int]) -> None:
     titles = Labels.of(run.name for run in matrix.runs)
     flags = [(why, row(title)) for title, why in plan.layout.flags.items() if key(title) in above]
     keep = matrix.dropper.keep(titles, flags)
-    genes = [_take(row(title), keep).cells() for title in plan.layout.genes if key(title) in above]
-    matrix.proteins = _take(titles, keep).cells()
+    genes = [take(row(title), keep).cells() for title in plan.layout.genes if key(title) in above]
+    matrix.proteins = take(titles, keep).cells()
     matrix.genes = genes[0] if genes else [""] * len(matrix.proteins)
     matrix.values = matrix.values.T if keep.all() else matrix.values.T[keep]
 
@@ -286,71 +206,3 @@ def _drop_repeats(matrix: Matrix, text_columns: list[str]) -> None:
     rows = [row for protein, row in first.items() if protein not in differing]
     matrix.dropper.dropped["repeated_id"] = len(matrix.proteins) - len(rows)
     matrix.keep(rows)
-
-
-def _long(
-    plan: Plan, batches: Iterator[_Rows], runs: RunRows, dropper: Dropper, keep_zero: bool
-) -> Matrix:
-    """A report repeats a protein's quantity on each of its precursors: it is never summed."""
-    proteins: dict[str, int] = {}
-    genes: dict[int, str] = {}
-    values: Floats = np.empty((0, 0))  # (runs, proteins)
-    for batch in batches:
-        assert batch.runs is not None
-        row = positions(batch.ids, proteins)
-        _check_size(len(proteins), len(runs))
-        values = _grown(values, len(runs), len(proteins))
-        if batch.genes and len(genes) < len(proteins):
-            new = row >= len(genes)
-            genes.update(zip(row[new].tolist(), _take(batch.genes, new).cells(), strict=True))
-        cell, value = batch.runs * values.shape[1] + row, batch.values[:, 0]
-        seen = np.isfinite(value) & (value != 0)
-        if not seen.all():
-            if keep_zero:
-                zeros = cell[value == 0]
-                values.put(zeros[np.isnan(values.take(zeros))], 0)
-            cell, value = cell[seen], value[seen]
-        before = values.take(cell)
-        values.put(cell, value)
-        after = values.take(cell)
-        for other, doubted in ((after, after != value), (before, np.abs(before) > 0)):
-            differ = np.flatnonzero(doubted)
-            for i in differ[np.abs(other[differ] - value[differ]) > 1e-4 * np.abs(value[differ])]:
-                run, protein = divmod(int(cell[i]), values.shape[1])
-                raise _two_values(plan, list(proteins)[protein], runs.name(run), value[i], other[i])
-    named = [genes.get(row, "") for row in range(len(proteins))]
-    return Matrix(list(proteins), named, [], values.T[: len(proteins)], dropper)
-
-
-def _two_values(plan: Plan, protein: str, run: str, one: float, other: float) -> InputError:
-    used = {plan.id_column, plan.run_column, *(i for runs in plan.families.values() for i in runs)}
-    rest = quoted((title for i, title in enumerate(plan.header.names) if i not in used), 20)
-    return InputError(
-        f'"{protein}" has two values in run "{run}": {one:g} and {other:g}. Either two runs share '
-        "a name, or the rows are peptides: give one quantity for each protein and run."
-        + (
-            " If another column tells them apart, name it with --sample-column, or with "
-            f"--id-column (and --level peptide): {rest}."
-            if rest
-            else ""
-        )
-    )
-
-
-def _grown(values: Floats, runs: int, proteins: int) -> Floats:
-    """A report goes run by run, and runs are added in place. New proteins soon become rare."""
-    known, room = values.shape
-    if proteins > room:
-        grown = np.full((runs, proteins + proteins // 5 * bool(room)), np.nan)
-        grown[:known, :room] = values
-        return grown
-    if runs > known:
-        values.resize((runs, room), refcheck=False)  # the caller keeps no view of it
-        values[known:] = np.nan
-    return values
-
-
-def _check_size(proteins: int, runs: int) -> None:
-    limits.check(proteins * runs, limits.VALUES, "values (proteins x samples)")
-    limits.check(proteins, limits.PROTEINS, "proteins")
-    limits.check(runs, limits.SAMPLES, "samples")

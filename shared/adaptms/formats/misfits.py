@@ -120,8 +120,8 @@ def _unlike(titles: list[str], values: Floats) -> list[int]:
     allies = near & (agreement > 0.5)
     # Counts and scores agree with each other too, but are small or whole.
     whole = (values == np.round(values)).sum(axis=0) == count
-    likely = (size > 1000) | (~whole & (size > 10) & (size < 40))
-    support = (allies.sum(axis=0) + near.sum(axis=0) / 4) * np.where(likely[anchors], 1, 0.3)
+    likely = np.select([size > 1000, ~whole & (size > 10) & (size < 40)], [1, 0.6], 0.3)
+    support = (allies.sum(axis=0) + near.sum(axis=0) / 4) * likely[anchors]
     best = np.lexsort((size[anchors], support))[-1]
     fits = near[:, best].copy()
     siblings = Counter(shapes)

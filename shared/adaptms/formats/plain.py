@@ -27,14 +27,23 @@ _ANNOTATION = re.compile(
     r"|(row|grand)?(total|sum|mean|median|average)(intensity|abundance)?|sd|cv|counts?|ratio"
     r"|.*(spectral|msms|peptide)counts?|refd?int.+|comments?|notes?|remarks?"
     r"|(calc)?pi|(avg|average|monoisotopic)mass|molecularweight|mz|rt|charge|decoy|spectralangle"
-    r"|sumpepscore|10lgp|significance|aveexpr|entrez(gene)?(id)?|taxid|taxonomyid|modseq.*hash"
-    r"|mods|modsites|modifications?|ptms?"
+    r"|sumpepscore|10lgp|significance|aveexpr|entrez(gene)?(id)?|taxid|taxonomyid"
+    r"|modseq.*hash|mods|modsites|modifications?|ptms?"
 )
 _DERIVED = re.compile(r"^(ratio|count)\b.|.\b(ratio|count)$|^# ?[a-z]", re.IGNORECASE)
 _TESTS = {"t", "b", "f", "se", "df", "stat"}  # in the results of a comparison
 _ABOUT_SAMPLES = {"age", "sex", "batch", "plex", "channel", "site", "subject", "label", "class"}
 _ABOUT_SAMPLES |= {"group", "diagnosis", "condition", "replicate", "visit", "time", "bmi"}
-_ABOUT_SAMPLES |= {"gender", "outcome", "status", "state", "disease", "target", "bioreplicate", "mixture"}
+_ABOUT_SAMPLES |= {
+    "gender",
+    "outcome",
+    "status",
+    "state",
+    "disease",
+    "target",
+    "bioreplicate",
+    "mixture",
+}
 # Columns of numbers in a clinical table, with and without a label or an age among them.
 _WIDEST_SHEET, _WIDEST_NUMERIC_SHEET = 300, 10
 _INTENSITY = 100_000  # above most clinical values
@@ -108,8 +117,10 @@ def protein_column(header: Header, options: ReadOptions) -> int:
             "to read them as they are, give --level peptide."
         )
     if identifiers.are_numbers(ids) or (identifiers.are_words(ids) and not titled):
-        better = [i for i in texts if i != index and identifiers.are_accessions(header.column(i))]
-        raise _which_ids(header, list(dict.fromkeys([*better, *texts, index])), index)
+        others = sorted(
+            set(texts) - {index}, key=lambda i: (not _are_proteins(header.column(i)), i)
+        )
+        raise _which_ids(header, [*others[:5], index], index)
     return index
 
 
@@ -137,7 +148,7 @@ def _peptides(header: Header, index: int) -> InputError:
 def _which_ids(header: Header, candidates: list[int], guess: int) -> InputError:
     answers = "; ".join(
         f"{spelt('--id-column', [header.names[i]])} ({quoted(header.column(i)[:2])})"
-        for i in candidates[:6]
+        for i in candidates
         if header.names[i]
     )
     return InputError(

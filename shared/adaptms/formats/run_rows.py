@@ -13,7 +13,6 @@ from adaptms.domain.types import Floats, Ints
 from adaptms.formats import dates, tmt
 from adaptms.formats.grids.grid import Labels
 from adaptms.formats.layout import Columns, key
-from adaptms.formats.numbers import is_missing
 from adaptms.formats.options import ReadOptions
 from adaptms.formats.plans import Plan
 from adaptms.formats.runs import Run, may_recur, named_run
@@ -118,7 +117,7 @@ class RunRows:
         for title, i in self._about:
             texts, size = labels[i].names, len(labels[i].names)
             for code in distinct(place * size + labels[i].codes, len(self) * size).tolist():
-                if not is_missing(text := texts[code % size]):
+                if (text := texts[code % size]) not in ("", "NA", "#N/A"):
                     self._found[code // size].said[title].add(text)
         return place
 
@@ -164,6 +163,7 @@ class RunRows:
         if unused := [one for one in found if tmt.is_unused(one.text("condition"))]:
             listed = ", ".join(f"{one.name} {one.text('channel')}" for one in unused)
             self.notes.append(f"Channels left out, as unused: {listed}.")
+        found = sorted(found, key=lambda one: one.name)
         return [one for one in found if not tmt.is_unused(one.text("condition"))]
 
     def _settle_dates(self, found: list[_Found], options: ReadOptions) -> None:

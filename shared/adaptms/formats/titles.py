@@ -62,6 +62,8 @@ def _runs(grid: Grid, titles: dict[int, dict[str, str]]) -> dict[int, Run]:
             runs[i] = Run(f"{number} {plex}".strip(), True, plex, channel, number)
         elif channel := parts.get("channel", "").upper():
             runs[i] = Run(f"{plex} {channel}".strip(), True, plex, channel)
+        elif "node" in parts:
+            runs[i] = Run(parts["node"], True)
         elif "assay" in parts:
             name = f"assay[{parts['assay']}]"
             runs[i] = grid.runs.get(name, Run(name, True))
