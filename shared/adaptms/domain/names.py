@@ -9,7 +9,7 @@ from functools import lru_cache
 # Names that are handed out afresh in every search or study. A longer number is a barcode.
 _GENERIC = re.compile(
     r"f\d{1,3}|sample[ ._-]?\d+|(tmt(pro)?\d{0,2}[ ._-]?)?1(2[6-9]|3[0-5])[ ._]?[nc]?d?"
-    r"|(channel|reporter)[ ._-]?\d+|\d{1,5}",
+    r"|(channel|reporter|abundance|intensity)[ ._-]?\d+|\d{1,5}",
     re.IGNORECASE,
 )
 

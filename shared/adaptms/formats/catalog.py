@@ -9,6 +9,7 @@ from adaptms.formats.tmt import TMT_RATIO
 
 # What people call these columns in tables of their own.
 PROTEIN_TITLES = (
+    "OlinkID", "SeqId",
     "protein group", "protein groups", "protein", "proteins", "protein id", "protein ids",
     "accession", "accessions", "protein accession", "uniprot", "uniprot id", "uniprot accession",
     "protein name", "feature", "feature id",
@@ -253,6 +254,7 @@ LAYOUTS = (
         "fragpipe",
         ids=("Protein ID", "Protein"),
         marks=("Protein Probability", "Entry Name", "Indistinguishable Proteins"),
+        unless=("Peptide", "Prev AA"),
         families=FRAGPIPE,
         genes=("Gene", "Gene Names"),
         flags=_FRAGPIPE_FLAGS,
@@ -291,7 +293,7 @@ LAYOUTS = (
         ids=("Accession",),
         marks=("-10lgP", "#Unique", "Avg. Mass", "Average Mass", "Sample Profile (Ratio)"),
         unless=("Peptide",),
-        until=("Sample Profile (Ratio)",),  # the means of the groups follow
+        means_between=("Sample Profile (Ratio)", "Group Profile (Ratio)"),
         families=(
             Family("Area", "peaks_area", _NOT_A_GROUP + EITHER),
             Family("Normalized Area", "peaks_normalized", _NOT_A_GROUP + EITHER),

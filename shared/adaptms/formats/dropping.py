@@ -18,12 +18,14 @@ _PREFIXES = {
     CONTAMINANT: re.compile(
         r"[Cc](?<![^;|#].)(?:ON__|ontam_|ont_|ONT_|RAP[-_]|ONTAMINANT_|ONTAM#)"
     ),
-    "total": re.compile(r"^(?:grand )?(?:totals?|sum|mean|average):?$", re.IGNORECASE),
+    "total": re.compile(
+        r"^(?:grand )?(?:totals?|sum|mean|average|median|stddev):?$", re.IGNORECASE
+    ),
 }
 # One quick search through all ids at once, since most files have none of the above.
 _HINTS = (
     "rev_", "reverse_", "decoy", "xxx_", "con_", "cont", "crap", "total",
-    "sum\n", "sum:", "mean", "average",
+    "sum\n", "sum:", "mean", "average", "median", "stddev",
 )  # fmt: skip
 _SET = {"+", "1", "1.0", "true", "yes", "x", "wahr"}
 _NOT_MASTER = {"none", "proteindetails", "false"}

@@ -13,6 +13,7 @@ _ACCESSION = re.compile(
 )
 _ASSAY = re.compile(r"OID\d+|(?:seq[._])?\d{4,5}[-._]\d{1,3}(?:_\d+)?")
 _SYMBOL = re.compile(r"[A-Z](?:[A-Z\d;.@-]|orf)*")
+_WORD = re.compile(r"(?:[^\W\d]|\d+[A-Z][a-z]*\d)(?:\S|(?<=[;,]) )*")
 _MODIFICATION = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|^[-A-Z]\.|\.[-A-Z]$")
 _PEPTIDE = re.compile(r"[_.n-]*[ACDEFGHIKLMNPQRSTUVWYcm]{6,60}[_./+-]*\d?\+?")
 _SITE = re.compile(r".+[_:(-]p?[STYK]\d{1,5}\)?(?:_+\d)?")
@@ -42,9 +43,11 @@ def are_numbers(names: list[str]) -> bool:
     return _mostly(is_number, names)
 
 
-def are_words(names: list[str]) -> bool:
-    """Whether they are free text, where an id is one word."""
-    return _mostly(lambda name: " " in name.replace("; ", ";"), names)
+def are_ids(names: list[str]) -> bool:
+    """Whether they could be ids of proteins: no number, date or free text."""
+    return are_accessions(names) or _mostly(
+        lambda n: _WORD.fullmatch(n) or _ASSAY.fullmatch(n), names
+    )
 
 
 def are_sites(names: list[str]) -> bool:

@@ -85,7 +85,7 @@ class Layout:
     # The runs are the columns that are not annotation, under no family's name.
     bare: bool = False
     after: tuple[str, ...] = ()  # they follow this column, which must be there
-    until: tuple[str, ...] = ()  # and end before this one
+    means_between: tuple[str, ...] = ()  # two columns with the means of groups between them
     channels: bool = False  # they are TMT channels under their samples' names
     baseline: tuple[str, ...] = ()  # the reference channel's intensity, already applied
 

@@ -6,10 +6,12 @@ import numpy as np
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.types import Floats
+from adaptms.formats import plain
+from adaptms.formats.catalog import LONG_TABLE
 from adaptms.formats.choices import quoted
 from adaptms.formats.plans import Plan
 from adaptms.formats.rows import Rows, check_size, take
-from adaptms.formats.run_rows import RunRows, positions
+from adaptms.formats.run_rows import NO_RUN, RunRows, positions
 
 
 def pivot(
@@ -52,6 +54,12 @@ def pivot(
 
 
 def _two_values(plan: Plan, protein: str, run: str, one: float, other: float) -> InputError:
+    if not run:
+        return InputError(NO_RUN)
+    if plan.layout.level == "protein" and plan.layout.name == LONG_TABLE:
+        peptides = plain.peptide_column(plan.header, plan.id_column)
+        if peptides is not None:
+            return plain.rows_are_peptides(plan.header, peptides)
     used = {plan.id_column, plan.run_column, *(i for runs in plan.families.values() for i in runs)}
     rest = quoted((title for i, title in enumerate(plan.header.names) if i not in used), 20)
     return InputError(

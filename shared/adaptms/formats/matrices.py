@@ -19,7 +19,7 @@ from adaptms.formats.long_tables import pivot
 from adaptms.formats.options import ReadOptions
 from adaptms.formats.plans import Plan
 from adaptms.formats.rows import Rows, check_size, kept_rows, q_value_limits, take
-from adaptms.formats.run_rows import RunRows
+from adaptms.formats.run_rows import NO_RUN, RunRows
 from adaptms.formats.runs import Run
 
 _GENE_IN_HEADER = re.compile(r" GN=([^\s;]+)")
@@ -139,7 +139,7 @@ def _name_runs(
 ) -> None:
     runs, matrix.values = rows.runs(matrix.values, options, sha256)
     if not all(run.name for run in runs):
-        raise InputError("some rows name no run. Fill it in on every row.")
+        raise InputError(NO_RUN)
     kept = [i for i, run in enumerate(runs) if not choose or is_chosen(options, run.name)]
     if runs and not kept:
         raise none_chosen(run.name for run in runs)

@@ -21,9 +21,14 @@ _QUANTITIES = {
 _STATISTICS = {
     "mean", "avg", "average", "median", "stdev", "stddev", "variance", "ratio", "fold", "logfc",
     "log2fc", "pvalue", "qvalue", "zscore", "score", "peptides", "psms", "spectra", "count",
-    "counts", "coverage",
+    "counts", "coverage", "pval", "anova", "difference", "sequences", "precursors", "probability",
 }  # fmt: skip
-_ALSO_NAMES = {"sd", "std", "sem", "cv", "fc", "sum", "total", "min", "max"}  # as in "CV_07"
+# These say something only where they do not begin a name such as "CV_07".
+_ALSO_NAMES = {
+    "sd", "std", "sem", "cv", "fc", "sum", "total", "min", "max", "diff", "mass", "weight",
+    "length", "number", "rank",
+}  # fmt: skip
+_VARIANTS = {"ms1", "ms2", "unique", "razor", "unshared", "corrected", "raw", "light", "heavy"}
 _ROWS, _ANCHORS = 400, 50  # enough to compare columns by
 _APART = 100  # times; loading differs far less
 _SERIES = 4
@@ -34,9 +39,13 @@ _ANYWAY = 'If they are runs, give --select "*".'
 
 def _words(title: str) -> frozenset[str]:
     """What a title says beyond whose column it is."""
-    words = set() if is_raw_file(title) else set(re.findall(r"[a-z]+\d*", title.lower()))
-    weak = set() if title[-1:].isdigit() else _ALSO_NAMES
-    return frozenset(words & _QUANTITIES | words & _STATISTICS | words & weak)
+    if is_raw_file(title):
+        return frozenset()
+    apart = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", title)
+    words = set(re.findall(r"[a-z]+\d*", f"{title} {apart}".lower()))
+    found = words & _QUANTITIES | words & _STATISTICS
+    found |= words & _VARIANTS if found else set()
+    return frozenset(found if title[-1:].isdigit() else found | words & _ALSO_NAMES)
 
 
 def names_no_run(title: str) -> bool:
@@ -44,12 +53,16 @@ def names_no_run(title: str) -> bool:
     return bool(title) and set(re.findall(r"[^\W_]+", title.lower())) <= _QUANTITIES
 
 
-def ask_about_titles(titles: list[str]) -> None:
+def ask_about_titles(titles: list[str], selected: bool) -> None:
     """Several quantities for each run, or statistics beside the runs."""
     groups: defaultdict[frozenset[str], list[str]] = defaultdict(list)
     for title in filter(None, titles):
         groups[_words(title)].append(title)
-    runs = sorted((g for words, g in groups.items() if words <= _QUANTITIES), key=len, reverse=True)
+    kinds = [words for words in groups if words <= _QUANTITIES | _VARIANTS]
+    # Likeliest first: several columns of a named quantity, then the most.
+    kinds.sort(key=lambda words: (not (words and groups[words][1:]), -len(groups[words])))
+    runs = [groups[words] for words in kinds or (groups if selected else ())]
+    runs = [group for group in runs if len(group) > 1] or runs
     if groups and not runs:
         raise InputError(
             f"its columns look like statistics, not like runs: {quoted(titles)}. "
@@ -64,9 +77,9 @@ def ask_about_titles(titles: list[str]) -> None:
         ignored = " ".join(leaving_out(other, group) for other in rest)
         answer = f'--select "{form}"' if form else ignored
         answers.append(f"For {quoted(group, 3)}, add {answer}.")
-    kinds = "; ".join(quoted(group, 2) for group in list(groups.values())[:8])
+    found = "; ".join(quoted(group, 2) for group in list(groups.values())[:8])
     raise InputError(
-        f"its columns are not all one quantity of different runs: {kinds}. Which are the runs? "
+        f"its columns are not all one quantity of different runs: {found}. Which are the runs? "
         f'{" ".join(answers)} If all are, give --select "*".'
     )
 
@@ -80,8 +93,8 @@ def ask_about_values(titles: list[str], values: Floats, unlike: bool, settled: s
     reasons = dict.fromkeys(_unlike(titles, some) if unlike else (), "unlike the others")
     rest = [i for i in range(len(titles)) if i not in reasons]
     if len(rest) <= _WIDEST_FOR_MEANS:
-        means = _means(values[:: 1 + len(values) // (20 * _ROWS), rest])
-        reasons |= {rest[i]: "the mean or sum of others" for i in means}
+        means = _means(values[:: 1 + len(values) // (20 * _ROWS), rest]) | _medians(some[:, rest])
+        reasons |= {rest[i]: "made of other columns, as means are" for i in means}
     odd = {titles[i]: why for i, why in sorted(reasons.items()) if titles[i] not in settled}
     if odd:
         kept = [title for title in titles if title not in odd]
@@ -126,7 +139,7 @@ def _unlike(titles: list[str], values: Floats) -> list[int]:
     fits = near[:, best].copy()
     siblings = Counter(shapes)
     alone = np.array([siblings[shape] == 1 for shape in shapes])
-    if allies[:, best].sum() >= 2 and np.median(agreement[allies[:, best], best]) > 0.7:
+    if allies[:, best].sum() >= 2 and np.median(agreement[allies[:, best], best]) > 0.6:
         fits &= ~(alone & (shared[:, best] >= 30) & (agreement[:, best] < 0.3))
     # A run that failed is still named like the runs, and is for the quality checks to judge.
     named = {"raw", *(shape for shape, fit in zip(shapes, fits, strict=True) if fit)}
@@ -136,6 +149,18 @@ def _unlike(titles: list[str], values: Floats) -> list[int]:
         return odd
     # Many columns, or a series of them, are the runs of another instrument.
     return [i for i in odd if siblings[shapes[i]] < _SERIES] if len(odd) <= _ANCHORS else []
+
+
+def _medians(values: Floats) -> set[int]:
+    """Columns that always equal another, but not always the same one."""
+    count = np.isfinite(values).sum(axis=0)
+    found = set()
+    ties = [(values == column[:, None]) for column in values.T]
+    tied = np.array([(same.sum(axis=1) > 1).sum() for same in ties]) / np.maximum(count, 1)
+    for i in np.flatnonzero((tied > 0.95) & (count >= 30)) if np.median(tied) < 0.6 else ():
+        if np.sort(ties[i].sum(axis=0))[-2] < 0.6 * count[i]:
+            found.add(int(i))
+    return found
 
 
 def _means(values: Floats) -> set[int]:

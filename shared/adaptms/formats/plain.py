@@ -7,7 +7,7 @@ from itertools import islice
 from adaptms.domain.errors import InputError
 from adaptms.formats import identifiers
 from adaptms.formats.catalog import GENE_TITLES, PEPTIDE_ADVICE, PROTEIN_TITLES, SAMPLE_TITLES
-from adaptms.formats.choices import is_named, named_column, quoted, spelt
+from adaptms.formats.choices import matches, named_column, quoted, spelt
 from adaptms.formats.grids.grid import Grid, Header, cell_text
 from adaptms.formats.layout import Columns, key
 from adaptms.formats.numbers import is_missing, is_number, plain_number
@@ -28,7 +28,8 @@ _ANNOTATION = re.compile(
     r"|.*(spectral|msms|peptide)counts?|refd?int.+|comments?|notes?|remarks?"
     r"|(calc)?pi|(avg|average|monoisotopic)mass|molecularweight|mz|rt|charge|decoy|spectralangle"
     r"|sumpepscore|10lgp|significance|aveexpr|entrez(gene)?(id)?|taxid|taxonomyid"
-    r"|modseq.*hash|mods|modsites|modifications?|ptms?"
+    r"|modseq.*hash|mods|modsites|modifications?|ptms?|.+(gene|protein)ids?|chromosome|lod|dilution"
+    r"|(unique|razor)intensity|toppeptideprobability"
 )
 _DERIVED = re.compile(r"^(ratio|count)\b.|.\b(ratio|count)$|^# ?[a-z]", re.IGNORECASE)
 _TESTS = {"t", "b", "f", "se", "df", "stat"}  # in the results of a comparison
@@ -48,6 +49,7 @@ _ABOUT_SAMPLES |= {
 _WIDEST_SHEET, _WIDEST_NUMERIC_SHEET = 300, 10
 _INTENSITY = 100_000  # above most clinical values
 _PANEL, _PANEL_INTENSITY = 20, 1_000  # so many columns named like genes, of such values
+ID_TITLES = (*PROTEIN_TITLES, *GENE_TITLES)
 _ADD_IDS = "Add a titled column of accessions or gene names."
 
 
@@ -55,7 +57,7 @@ def find_header(grid: Grid) -> Header | None:
     """The header of a plain matrix, below any title and export details."""
     filled = [sum(cell != "" for cell in row) for _, row in grid.head]
     wide = [i for i, count in enumerate(filled) if count >= max(filled) - 1 and count]
-    named = {key(title) for title in (*PROTEIN_TITLES, *GENE_TITLES, *SAMPLE_TITLES)}
+    named = {key(title) for title in (*ID_TITLES, *SAMPLE_TITLES)}
     for index, (_, row) in enumerate(grid.head):
         if 2 * filled[index] > max(filled) and key(cell_text(row[0])) in named:
             return grid.header(index)
@@ -107,8 +109,7 @@ def protein_column(header: Header, options: ReadOptions) -> int:
             return peptides
         repeated = len(set(ids)) < len(ids) or Columns(header.names).has("charge")
         if repeated or peptides <= index or not identifiers.are_accessions(ids):
-            raise _peptides(header, peptides)
-    titled = key(header.names[index]) in map(key, (*PROTEIN_TITLES, *GENE_TITLES))
+            raise rows_are_peptides(header, peptides)
     if any(re.fullmatch(r"\d+[.,]\d+(e.*)?", cell) for cell in ids):
         raise InputError("its first column holds quantities. It must name the proteins.")
     if identifiers.are_sites(ids) and options.level != "peptide":
@@ -116,12 +117,20 @@ def protein_column(header: Header, options: ReadOptions) -> int:
             f'its rows are modification sites, such as "{ids[0][:40]}". Add the protein table or, '
             "to read them as they are, give --level peptide."
         )
-    if identifiers.are_numbers(ids) or (identifiers.are_words(ids) and not titled):
+    if not may_name_proteins(header, index):
         others = sorted(
             set(texts) - {index}, key=lambda i: (not _are_proteins(header.column(i)), i)
         )
         raise _which_ids(header, [*others[:5], index], index)
     return index
+
+
+def may_name_proteins(header: Header, index: int) -> bool:
+    """Under a telling title, any text may; else it must be spelt like ids."""
+    ids, title = header.column(index), key(header.names[index])
+    if title in map(key, ID_TITLES) and not title.startswith("feature"):
+        return not identifiers.are_numbers(ids)
+    return not any(ids) or identifiers.are_ids(ids)
 
 
 def peptide_column(header: Header, ids: int) -> int | None:
@@ -135,7 +144,7 @@ def peptide_column(header: Header, ids: int) -> int | None:
     return max(found, key=lambda i: len("".join(header.column(i))), default=None)
 
 
-def _peptides(header: Header, index: int) -> InputError:
+def rows_are_peptides(header: Header, index: int) -> InputError:
     columns = Columns(header.names)
     table = next((name for mark, name in PEPTIDE_ADVICE.items() if columns.has(mark)), None)
     return InputError(
@@ -163,6 +172,7 @@ def value_columns(
     """The columns that hold quantities, and those of no known title that seem to hold text."""
     values: list[int] = []
     text: list[int] = []
+    selected = tuple(text for text in options.select if text != "*")
     tests = _TESTS if Columns(header.names).find(("logFC", "log2FC")) is not None else ()
     for i, title in enumerate(header.names):
         name = key(title)
@@ -170,7 +180,7 @@ def value_columns(
             described = name in _ABOUT_SAMPLES or name.startswith("indexlevel")
         else:
             described = bool(_ANNOTATION.fullmatch(name) or _DERIVED.search(title) or name in tests)
-        if i in taken or (described and not is_named(options, title)):
+        if i in taken or (described and not matches(selected, title)):
             continue
         if title or i > max(taken):
             (text if is_text(header.column(i)) else values).append(i)
@@ -191,7 +201,7 @@ def samples_in_rows(header: Header) -> bool:
     """Whether each row is a sample, as in a transposed matrix or a sample sheet."""
     corner, columns = key(header.names[0]), Columns(header.names)
     # Patient numbers such as P00012 look like accessions too, so a telling title comes first.
-    if corner in map(key, (*PROTEIN_TITLES, *GENE_TITLES)):
+    if corner in map(key, ID_TITLES):
         return False
     first = header.column(id_column(header, transposed=False))
     if _are_proteins(first) and not _describes_samples(header):
@@ -207,7 +217,7 @@ def samples_in_rows(header: Header) -> bool:
 def is_long(header: Header) -> bool:
     """Whether it has a column of samples and one of proteins, with a row for each pair."""
     columns = Columns(header.names)
-    samples, proteins = columns.find(SAMPLE_TITLES), columns.find(PROTEIN_TITLES)
+    samples, proteins = columns.find(SAMPLE_TITLES), columns.find(ID_TITLES)
     if proteins is None or not is_text(header.column(proteins)):
         return False
     if samples is None:
@@ -216,13 +226,19 @@ def is_long(header: Header) -> bool:
     return repeated or _are_proteins(header.column(proteins))
 
 
+def typical(header: Header, columns: list[int]) -> float:
+    """The median of the first numbers in these columns."""
+    cells = (cell for i in columns for cell in header.column(i))
+    found = (plain_number(cell, ".") or plain_number(cell, ",") for cell in cells)
+    return statistics.median([float(number) for number in found if number] or [0])
+
+
 def is_sheet(header: Header) -> bool:
     """For a table with samples in its rows: whether its columns are not proteins."""
     if _are_proteins(header.names[1:]):
         return False
     values, text = value_columns(header, {id_column(header, transposed=True)}, transposed=True)
-    cells = (plain_number(cell, ".") for i in values[:500] for cell in header.column(i))
-    size = statistics.median([float(cell) for cell in cells if cell] or [0])
+    size = typical(header, values[:500])
     symbols = identifiers.are_symbols([header.names[i] for i in values])
     if len(values) >= _PANEL and symbols and size > _PANEL_INTENSITY:
         return False

@@ -16,6 +16,7 @@ from adaptms.formats.titles import UNNAMED, channel_runs, families_in
 
 MATRIX, TRANSPOSED = "matrix", "matrix_transposed"
 FORMATS = (*dict.fromkeys(layout.name for layout in catalog.LAYOUTS), MATRIX, TRANSPOSED)
+_REPORTER = 1_000  # above any count or score
 _PLAIN = (Family(UNSPECIFIED, UNSPECIFIED),)
 
 
@@ -157,9 +158,15 @@ def _fit(
     families = layout.families
     if is_long and options.quantity:
         families = (*families, Family(options.quantity, UNSPECIFIED))
-    end = columns.find(layout.until)
-    found = families_in(grid, header.names[:end], families)
-    vouched = end is not None or not layout.until
+    ends = [i for title in layout.means_between if (i := columns.find([title])) is not None]
+    means = range(*sorted([*ends, len(header.names)][:2])) if ends else ()
+    found = families_in(
+        grid, ["" if i in means else t for i, t in enumerate(header.names)], families
+    )
+    unnamed = all(run.name == UNNAMED for each in found.values() for run in each.values())
+    if unnamed and runs is None and columns.find(catalog.SAMPLE_TITLES) is not None:
+        return None  # not one run's table, but a long one
+    vouched = not layout.means_between
     return Plan(grid, header, layout, ids, found, runs, vouched=vouched) if found else None
 
 
@@ -173,7 +180,7 @@ def _earned(plan: Plan, options: ReadOptions) -> Plan:
     peptides = plain.peptide_column(header, index)
     if options.level == "peptide" and not options.id_column and peptides is not None:
         index = peptides
-    elif peptides == index or identifiers.are_numbers(header.column(index)):
+    elif peptides == index or not plain.may_name_proteins(header, index):
         index = plain.protein_column(header, options)
     return replace(plan, id_column=index, layout=_of_level(plan.layout, header, options))
 
@@ -198,13 +205,15 @@ def _bare_plan(
     values, text = plain.value_columns(header, taken, layout.transposed, options)
     if start is not None:
         later = [i for i in values if i > start and names[i]]
+        if not (later or layout.baseline):  # unless its columns were moved
+            later = [i for i in values if plain.typical(header, [i]) > _REPORTER]
         if not layout.baseline and len(later) < 2:
             return None
         values = later or values
     if not any(names[i] for i in values):
         raise InputError(
             "it has no quantities: no column of numbers is named after a sample. "
-            f"Found {quoted(names)}."
+            f"Found {quoted(names)}. If some are runs, name them with --select."
         )
     notes = []
     if layout.transposed:
@@ -220,7 +229,7 @@ def _bare_plan(
     if not runs:
         raise InputError(f"it has no quantities: {quoted(names[i] for i in values)} are no runs.")
     run_column = id_column if layout.transposed else None
-    vouched = layout.transposed or layout.channels
+    vouched = layout.transposed
     found = {layout.families[0]: runs}
     return Plan(grid, header, layout, id_column, found, run_column, text, None, notes, vouched)
 
@@ -236,7 +245,7 @@ def _plain_plan(grid: Grid, options: ReadOptions) -> Plan:
     transposed = options.format == TRANSPOSED
     if options.format is None:
         named = columns.find(filter(None, [options.sample_column])) is not None
-        has_ids = columns.find((*catalog.PROTEIN_TITLES, options.id_column or "?id")) is not None
+        has_ids = options.id_column or columns.find(plain.ID_TITLES) is not None
         if plain.is_long(header) or (named and has_ids):
             raise _incomplete_long_table(header, options)
         transposed = named or plain.samples_in_rows(header)
@@ -292,6 +301,6 @@ def _chosen(plan: Plan, options: ReadOptions) -> Plan:
     if not vouched:
         titles = [names[i] for i in next(iter(families.values()))]
         if not all(is_named(options, title) for title in titles):
-            misfits.ask_about_titles(titles)
+            misfits.ask_about_titles(titles, selected=bool(options.select))
     text = [i for i in plan.text_columns if is_chosen(options, names[i])]
     return replace(plan, families=families, text_columns=text, vouched=vouched)

@@ -66,16 +66,18 @@ def kept_rows(
         doubted = {"q_value": (q_values > q_limits).any(axis=1)} if q else {}
         marks = [(reason, labels[i]) for i, reason in flags.items() if i is not None]
         keep = dropper.keep(ids, marks, **doubted)
-        # A run is placed before its rows are dropped, so that one that failed is still seen.
-        early = runs is not None and not layout.transposed
-        place = runs.place(labels) if runs is not None and early else None
-        if not keep.all():  # blank lines are not worth a mention
-            dropper.dropped -= {"no_id": int(np.isnan(values[is_blank(ids)]).all(axis=1).sum())}
-            labels = {i: take(column, keep) for i, column in labels.items()}
+        if keep.all():
+            place = None if runs is None else runs.place(labels)
+        else:
+            named = ~is_blank(ids)
+            # Blank lines are not worth a mention.
+            dropper.dropped -= {"no_id": int(np.isnan(values[~named]).all(axis=1).sum())}
+            # A run whose every row failed is still a run, but a row of totals is none.
+            rows = keep if layout.transposed else named
+            placed = {i: take(column, rows) for i, column in labels.items()}
+            place = None if runs is None else runs.place(placed)[keep[rows]]
+            labels = {i: take(labels[i], keep) for i in (genes, group) if i is not None}
             ids, values = take(ids, keep), values[keep]
-            place = None if place is None else place[keep]
-        if runs is not None and not early:
-            runs.place(labels)
         yield Rows(ids, labels.get(genes), labels.get(group), place, values)
 
 

@@ -17,6 +17,7 @@ from adaptms.formats.options import ReadOptions
 from adaptms.formats.plans import Plan
 from adaptms.formats.runs import Run, may_recur, named_run
 
+NO_RUN = "some rows name no run. Fill it in on every row."
 _OF_THE_FILE = ("engine_version", "library")
 # The sample types of Olink, SomaScan and Skyline, in `key` form.
 _RUN_TYPES = {

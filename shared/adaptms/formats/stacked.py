@@ -34,7 +34,7 @@ def unstack(grid: Grid, layout: Layout, options: ReadOptions) -> Stacked | None:
     for index, (_, row) in enumerate(grid.head[:12]):
         # Counted on a few cells first, as most files are of another format.
         some = (*row[1 :: 1 + len(row) // 20], row[-1])
-        if not any(re.fullmatch(layout.id_pattern, c) for c in some if isinstance(c, str)):
+        if not any(re.fullmatch(layout.id_pattern, c.strip()) for c in some if isinstance(c, str)):
             continue
         titles = [cell_text(cell) for cell in row]
         assays = _assays(titles, layout)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from adaptms.formats.delivery import load_samples
@@ -92,6 +93,21 @@ def test_a_refusal_names_the_cause_and_the_way_out(refusal, file, words):
 )
 def test_what_is_left_out_or_in_doubt_is_noted(read, file, words):
     assert words in " ".join(read(CASES / file)[0]["notes"])
+
+
+@pytest.mark.parametrize(
+    "file", ["fragpipe-tmt-protein/protein.tsv", "peaks-proteins/lfq.proteins.csv"]
+)
+def test_the_order_of_the_columns_makes_no_other_samples(read, file):
+    frame = pd.read_csv(CASES / file, sep="\t" if file.endswith("tsv") else ",")
+    frame.iloc[:, ::-1].to_csv("turned.csv", index=False)
+    assert read("turned.csv", "--reference-channels", "none")[0]["samples"] == DONORS[::-1]
+
+
+def test_a_row_of_totals_is_no_run(read):
+    text = (CASES / "olink-zero-npx/npx.csv").read_text()
+    Path("npx.csv").write_text(text + "Total,,,,,,,,,99.5\n")
+    assert read("npx.csv")[0]["samples"] == DONORS
 
 
 def test_a_second_msstats_study_revises_nothing(adaptms, home):

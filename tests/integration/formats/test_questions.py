@@ -8,6 +8,7 @@ from adaptms.formats.delivery import load_samples
 from adaptms.formats.options import ReadOptions
 
 RUNS = ["ann", "bob", "cyd", "dan", "eve", "fay"]
+PEPTIDES = ["LVNEVTEFAK", "AEFAEVSK"]
 
 
 def clean(seed=0, runs=RUNS):
@@ -43,6 +44,8 @@ EXTRAS = {
     ).round(1),
     "means before the runs": lambda f: f[RUNS[:2]].mean(axis=1).to_frame("twins").join(f),
     "a geometric mean": lambda f: f.assign(cohort=np.exp(np.log(f).mean(axis=1)).round()),
+    "a median": lambda f: f.assign(typical=f[RUNS[:3]].median(axis=1)),
+    "variants of a quantity": lambda f: f.add_suffix(" Area").join(f.add_suffix(" MS1 Area") * 2),
     "a sum": lambda f: f.assign(everyone=f.sum(axis=1)),
     "a second quantity": lambda f: f.add_suffix(" Area").join((f / 20).add_suffix(" NSAF")),
     "an unknown second quantity": lambda f: f.join((f / 1e4).add_suffix(" share")),
@@ -125,6 +128,23 @@ def test_a_long_table_is_asked_which_column_names_its_samples(refusal, read, tit
     message = refusal(path)
     assert "--sample-column" in message and f'"{title}"' in message
     is_clean(read(path, "--sample-column", title)[1])
+
+
+def test_a_long_table_is_no_engines_table_of_one_run(read):
+    frame = long().rename(columns={"protein": "Protein IDs"})
+    is_clean(read(saved(frame, index=False))[1])
+
+
+def test_a_long_table_of_peptides_is_called_one(refusal):
+    frame = pd.concat([long().assign(Peptide=p, intensity=len(p) * 1e4) for p in PEPTIDES])
+    assert "rows are peptides" in refusal(saved(frame, index=False))
+
+
+def test_fragpipes_peptides_are_no_proteins(refusal):
+    frame = clean()[:2].assign(**{"Peptide": PEPTIDES, "Entry Name": "X", "Intensity": 9e6})
+    assert "rows are peptides" in refusal(
+        saved(frame.set_index("Peptide", append=True).swaplevel())
+    )
 
 
 def test_zero_is_a_value_among_a_long_tables_log_ratios(read):
