@@ -4,10 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from adaptms.domain.outcome import Outcome
+from adaptms.domain.outcome import Outcome, ProteinInCohort
 from adaptms.domain.result import Result
 from adaptms.domain.types import Value
-from adaptms.method.scoring import ProteinInCohort
 from adaptms_services.answers.samples import Added
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
+from adaptms.domain.standing import SiteStanding
 from adaptms.domain.summary import RecipeSummary
 from adaptms.domain.types import Value
 
@@ -29,6 +30,11 @@ class ReasonCode(StrEnum):
     # Of `uncertain` results:
     SEVERAL_PLAUSIBLE = "several_plausible"
     SMALL_REFERENCE = "small_reference"  # too few subjects to rule a class out
+    AT_CHANCE = "at_chance"  # the model has shown no skill
+    CONTAMINATED = "contaminated"  # the call does not stand without a contaminant's proteins
+    UNQUALIFIED_SITE = "unqualified_site"
+    DRIFTED_SITE = "drifted_site"
+    UNLIKE_REFERENCE = "unlike_reference"  # the run is, whatever its site
 
 
 class Contribution(Value):
@@ -84,6 +90,13 @@ class CohortSummary(Value):
     missing_covariates: tuple[str, ...] = ()  # could not be matched on
 
 
+class ProteinInCohort(Value):
+    """In log10, normalised as the refit saw it."""
+
+    sample: float | None  # None if it was not measured
+    classes: dict[str, list[float]]  # minimum, quartiles and maximum
+
+
 class Regrouped(Value):
     """Features that the sample's search put in other protein groups."""
 
@@ -117,6 +130,7 @@ class Outcome(Value):
     probabilities: dict[str, float] | None = None  # None only for `no_call`
     reason: str | None = None  # why it is not `called`, for people
     reason_code: ReasonCode | None = None  # and for programs; results of format 1 have none
+    standing: SiteStanding | None = None  # None for `no_call`, and under a model of format 1
     contributions: tuple[Contribution, ...] = ()  # the weightiest first
     quality: Quality = Field(default_factory=Quality)
     provenance: Scoring = Field(default_factory=Scoring)

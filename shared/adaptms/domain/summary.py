@@ -1,5 +1,6 @@
 """What a reader wants to know of a model, without loading it."""
 
+from adaptms.domain.standing import SiteStanding
 from adaptms.domain.types import Value
 
 
@@ -18,6 +19,8 @@ class RecipeSummary(Value):
     top: int  # proteins kept per subset
     c: float  # scikit-learn's inverse penalty
     weighting: int  # each protein is scaled by its effect size to this power
+    refits: int = 1  # that are averaged; the three fields above are the first one's
+    factors: int = 0  # nuisance factors, which some of them take out
 
 
 class Metrics(Value):
@@ -39,3 +42,5 @@ class ModelSummary(Value):
     quantity: str
     columns: tuple[str, ...]  # of the metadata, which a what-if may match on
     notes: tuple[str, ...] = ()
+    at_chance: bool = False  # out of fold; such a model makes no call
+    sites: tuple[SiteStanding, ...] = ()  # those of the reference, the largest first

@@ -55,9 +55,9 @@ class Task(_Frozen):
     min_per_class: int = Field(5, ge=5)  # subjects
 
     method: Literal["auto", "paper"] = "auto"
-    top: int | None = Field(None, ge=1)  # per subset; unset: 50 for `paper`, tuned for `auto`
+    top: int | None = Field(None, ge=1)  # per subset; unset: 50 for `paper`, 100 for `auto`
     selector: Literal["ttest", "anova", "forest"] = "ttest"  # t-tests go pair by pair
-    classifier: str = "logistic"  # or "forest", "xgboost", or a registered name
+    classifier: str = "linear"  # or "logistic", "forest", "xgboost", or a registered name
     panel: tuple[str, ...] = ()  # a given feature list, in place of selection
     study: dict[str, Any] | None = None  # the discovery study that the panel came from
     covariates: tuple[Column, ...] = ()  # clinical values used as features

@@ -6,11 +6,13 @@ import numpy as np
 
 from adaptms.domain.types import Floats, Ints
 from adaptms.method.logistic import softmax
+from adaptms.method.metrics import auc
 from adaptms.method.table import Table
 
 # A class this likely stays in the set whatever the conformal threshold, which only widens sets.
 # Without it, pure noise would be called now and then, and so would a toss-up under a good model.
 PLAUSIBLE = 0.25
+_EVIDENT = 1.645  # standard errors above an AUC of one half: one-sided, at 5%
 _MIN_SPREAD = 0.1  # of calibrated logits: a model without evident skill still ranks
 _PRIOR_SUBJECTS = 20  # a slope from few subjects is noisy: it is drawn towards leaving logits be
 _INTERCEPT_PRECISION = 16.0  # a prior of a quarter of a logit around none
@@ -21,6 +23,7 @@ class Calibrator:
     slope: float
     intercepts: Floats
     thresholds: Floats  # a class is in the conformal set from this probability up
+    at_chance: bool = False  # out of fold, the ranking was not clearly better than a coin's
 
     @classmethod
     def none(cls, classes: int) -> "Calibrator":
@@ -41,11 +44,22 @@ class Calibrator:
         thresholds = [
             _threshold(own[labels == k], shares[labels == k], alpha) for k in range(table.classes)
         ]
-        return replace(calibration, thresholds=np.array(thresholds))
+        at_chance = _is_at_chance(table, rows, softmax(logits))
+        return replace(calibration, thresholds=np.array(thresholds), at_chance=at_chance)
 
     def probabilities(self, logits: Floats) -> Floats:
         """For equal priors."""
         return softmax(self.slope * logits + self.intercepts)
+
+
+def _is_at_chance(table: Table, rows: Ints, probabilities: Floats) -> bool:
+    """Whether shuffled labels would often give this AUC. Repeats of a subject count once."""
+    own = table.count_subjects(rows)
+    others = own.sum() - own
+    errors = np.sqrt((own.sum() + 1) / (12 * own * others))
+    # The classes' AUCs against the rest are averaged, and all but one of them are free.
+    error = float(errors.mean()) / np.sqrt(table.classes - 1)
+    return bool(auc(table.labels[rows], probabilities) < 0.5 + _EVIDENT * error)
 
 
 def _threshold(probabilities: Floats, shares: Floats, alpha: float) -> float:

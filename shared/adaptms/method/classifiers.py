@@ -1,4 +1,4 @@
-"""Classifiers other than the built-in logistic regression, refitted through scikit-learn's API."""
+"""Classifiers by name. All but the linear ones are refitted through scikit-learn's API."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from adaptms.domain.errors import InputError
+from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Ints, Mask
-from adaptms.method.refit import Rows
+from adaptms.method.linear import LinearRefitter
+from adaptms.method.refit import LogisticRefitter, Rows
+from adaptms.method.settings import classifier_of
 
 _GROUP = "adaptms.classifiers"
-_BUILT_IN = ("logistic", "forest", "xgboost")
+_BUILT_IN = ("linear", "logistic", "forest", "xgboost")
 _LEAST = 0.005  # a forest's vote of none is no proof, and has no logarithm
 
 
@@ -105,3 +108,17 @@ class EstimatorRefitter:
             return np.asarray(logs - logs.mean(axis=1, keepdims=True))
 
         return logits
+
+
+Refitter = LinearRefitter | LogisticRefitter | EstimatorRefitter
+
+
+def refitter_for(task: Task, design: Floats, labels: Ints, weights: Floats) -> Refitter:
+    problem = design, labels, weights, len(task.classes)
+    match classifier_of(task):
+        case "linear":
+            return LinearRefitter(*problem)
+        case "logistic":
+            return LogisticRefitter(*problem)
+        case name:
+            return EstimatorRefitter(name, *problem)

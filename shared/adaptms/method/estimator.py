@@ -42,7 +42,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         top: int | None = None,
         selector: Literal["ttest", "anova", "forest"] = "ttest",
-        classifier: str = "logistic",
+        classifier: str = "linear",
         panel: Sequence[str] = (),
         covariates: Sequence[str] = (),
         match: Sequence[str] = (),
@@ -72,7 +72,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.scale = scale
 
     def fit(self, X: Any, y: Any, groups: Any = None, metadata: pd.DataFrame | None = None) -> Self:
-        """`groups` names each row's subject; `metadata` has its covariates and its `site`."""
+        """`groups` names each row's subject; `metadata` has covariates, `site` and `instrument`."""
         values, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
         check_classification_targets(y)
         check_consistent_length(values, groups, metadata)

@@ -15,11 +15,14 @@ from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Ints, Json
 from adaptms.method import archive, metrics
 from adaptms.method.calibration import Calibrator
+from adaptms.method.ensemble import Member
+from adaptms.method.factors import Factors
 from adaptms.method.matching import MATCHING_FIELDS
 from adaptms.method.pipeline import Pipeline
 from adaptms.method.profile import Profile
 from adaptms.method.proteins import Catalogue
 from adaptms.method.recipe import Recipe
+from adaptms.method.site_effects import SiteEffect, Yardstick
 from adaptms.method.table import Table
 
 
@@ -55,6 +58,10 @@ class Model:
             return np.array(task.priors)
         return np.bincount(self.table.labels) / len(self.sample_ids)
 
+    @property
+    def at_chance(self) -> bool:
+        return self.pipelines[0].at_chance
+
     def pipeline_for(self, sample: Sample) -> Pipeline | NoCall:
         """The pipeline that never saw the sample's subject, or why there is none."""
         by_id, by_subject = self._folds
@@ -85,8 +92,9 @@ class Model:
 
     def summary(self) -> ModelSummary:
         pipeline, counts = self.pipelines[0], np.bincount(self.table.labels).tolist()
-        order = np.argsort(-pipeline.stability, kind="stable")
-        features = zip(pipeline.features[order], pipeline.stability[order].tolist(), strict=True)
+        stability = pipeline.stability
+        order = np.argsort(-stability, kind="stable")
+        features = zip(pipeline.features[order], stability[order].tolist(), strict=True)
         return ModelSummary(
             feature_list=pipeline.version(self.proteins),
             features=tuple(
@@ -101,6 +109,8 @@ class Model:
             quantity=self.quantity,
             columns=tuple(self.table.inputs),
             notes=tuple(self.notes),
+            at_chance=self.at_chance,
+            sites=tuple(map(SiteEffect.standing, pipeline.effects, self.table.origins)),
         )
 
     def with_matching(self, **changes: Any) -> "Model":
@@ -128,25 +138,23 @@ class Model:
         return Model.from_bytes, (self.to_bytes(),)
 
     def to_bytes(self) -> bytes:
-        return archive.pack(*self._flatten())
+        return self.__dict__.get("_format_1") or archive.pack(*self._flatten())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Model":
-        head = archive.unpack(data)
+        version, digest, head = archive.unpack(data)
         task, table = Task.model_validate_json(head["task"]), Table(**head["table"])
-        pipelines = []
-        for saved in head["pipelines"]:
-            parts = {"profile": Profile(**saved["profile"]), "recipe": Recipe(**saved["recipe"])}
-            for name in ("calibration", "matched_calibration"):
-                parts[name] = saved[name] and Calibrator(**saved[name])
-            pipelines.append(Pipeline(task, table, **saved | parts))
+        pipelines = [_pipeline(task, table, saved) for saved in head["pipelines"]]
         head.update(task=task, table=table, pipelines=pipelines)
-        return cls(**head)
+        model = cls(**head)
+        # The id is that of what was stored, whatever fields later releases have added.
+        model.__dict__.update(id=digest, _format_1=data if version == 1 else None)
+        return model
 
     def _flatten(self) -> tuple[Json, archive.Arrays]:
         arrays: archive.Arrays = {}
         head = archive.flatten(self, arrays, skip=("task", "pipelines"))
-        head["task"] = self.task.model_dump_json()
+        head["task"] = self.task.model_dump_json(exclude_defaults=True)
         head["pipelines"] = [archive.flatten(p, arrays, ("task", "table")) for p in self.pipelines]
         return head, arrays
 
@@ -155,6 +163,24 @@ class Model:
         folds = self.folds.tolist()
         by_id = dict(zip(self.sample_ids, folds, strict=True))
         return by_id, dict(zip(self.subjects, folds, strict=True))
+
+
+def _pipeline(task: Task, table: Table, saved: Json) -> Pipeline:
+    if "members" not in saved:  # format 1: an average of one
+        saved["members"] = [{name: saved.pop(name) for name in ("recipe", "features", "stability")}]
+    saved["members"] = [
+        Member(**own | {"recipe": Recipe(**own["recipe"])}) for own in saved["members"]
+    ]
+    saved["effects"] = [SiteEffect(**own) for own in saved.get("effects", ())]
+    parts = {
+        "profile": Profile,
+        "calibration": Calibrator,
+        "matched_calibration": Calibrator,
+        "factors": Factors,
+        "yardstick": Yardstick,
+    }
+    built = {name: part(**saved[name]) for name, part in parts.items() if saved.get(name)}
+    return Pipeline(task, table, **saved | built)
 
 
 def _metrics(labels: Ints, probabilities: Floats | None) -> Metrics:

@@ -19,6 +19,7 @@ from adaptms.domain.outcome import (
     Scoring,
 )
 from adaptms.domain.sample import Sample
+from adaptms.domain.standing import SiteStanding, Standing, origin_of
 from adaptms.method.model import Model
 from adaptms.method.pipeline import Pipeline, Refit
 from adaptms.method.prediction import Prediction
@@ -70,18 +71,26 @@ def explain(
     plausible = tuple(compress(classes, found.plausible))
     towards = 1 if len(classes) == 2 else found.call
     cohort = pipeline.matcher.describe(found.cohort, sample.metadata)
-    code, reason = _doubt(pipeline, plausible) if len(plausible) > 1 else (None, None)
+    effect, origin = found.effect, origin_of(sample.metadata)
+    standing = effect.standing(origin, unlike=found.unlike) if effect else None
+    notes = [*model.notes, *_notes(sample, refit, cohort)]
+    code = reason = None
+    if len(plausible) > 1:
+        code, reason = _doubt(model, pipeline, plausible, standing)
+    elif standing and standing.state != Standing.QUALIFIED:
+        notes.append(f"{standing.words}; the call is clear enough to withstand a site's offset")
     return Outcome(
         status="uncertain" if code else "called",
         call=classes[found.call],
         probabilities=dict(zip(classes, found.probabilities, strict=True)),
         reason=reason,
         reason_code=code,
+        standing=standing,
         contributions=_contributions(sample, model, refit, towards, found.slope),
         quality=quality,
         provenance=_scoring(model, refit.pipeline, located)(
             cohort=cohort,
-            notes=(*model.notes, *_notes(sample, refit, cohort)),
+            notes=tuple(notes),
             reselected=refit.pipeline is not pipeline,
             plausible=plausible,
             contributions_towards=classes[towards],
@@ -107,9 +116,17 @@ def _scoring(model: Model, pipeline: Pipeline, located: Located) -> partial[Scor
     )
 
 
-def _doubt(pipeline: Pipeline, plausible: tuple[str, ...]) -> tuple[ReasonCode, str]:
+def _doubt(
+    model: Model, pipeline: Pipeline, plausible: tuple[str, ...], standing: SiteStanding | None
+) -> tuple[ReasonCode, str]:
     reason = f"more than one class is plausible: {', '.join(plausible)}"
-    if pipeline.calibration.thresholds.all():
+    sure = pipeline.calibration.thresholds.all()
+    if sure and (model.at_chance or pipeline.at_chance):
+        return ReasonCode.AT_CHANCE, f"{reason}; the model does no better than chance"
+    if standing and standing.state != Standing.QUALIFIED:
+        code = ReasonCode.UNQUALIFIED_SITE if standing.lacking else ReasonCode.UNLIKE_REFERENCE
+        return ReasonCode.DRIFTED_SITE if standing.drift else code, f"{reason}; {standing.words}"
+    if sure:
         return ReasonCode.SEVERAL_PLAUSIBLE, reason
     small = f"the reference is too small to rule out each at alpha {pipeline.task.alpha:g}"
     return ReasonCode.SMALL_REFERENCE, f"{reason}; {small}"

@@ -1,6 +1,7 @@
 """From a refit's logits to probabilities and a call."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from adaptms.method.logistic import softmax
 from adaptms.method.matching import Cohort
 from adaptms.method.model import Model
 from adaptms.method.pipeline import Pipeline, Refit
+from adaptms.method.runs import Runs
+from adaptms.method.site_effects import SiteEffect
 
 _KNIFE_EDGE = 1e-4  # in log probability: far more than the solver's error
 
@@ -21,28 +24,81 @@ class Prediction(NamedTuple):
     probabilities: list[float]
     call: int
     plausible: list[bool]  # the conformal set
-    slope: float  # of the calibration
+    slope: float  # from the refit's logits to those of the probabilities
     borderline: bool  # so near a threshold that rounding could decide
+    effect: SiteEffect | None
+    unlike: bool  # the reference
+
+
+class AtSite(NamedTuple):
+    """Runs' logits, once their sites are allowed for."""
+
+    logits: Floats  # averaged over what is unknown of the offset
+    slopes: Floats
+    best_case: Floats  # each class's logits, (runs, class, logits), at the offset that favours it
+    effects: Sequence[SiteEffect | None]
+    unlike: list[bool]
 
 
 def predict(
-    model: Model, pipeline: Pipeline, cohorts: Sequence[Cohort], refits: Sequence[Refit]
+    model: Model,
+    pipeline: Pipeline,
+    runs: Runs,
+    cohorts: Sequence[Cohort],
+    refits: Sequence[Refit],
 ) -> list[Prediction]:
-    """Calibrate, apply the prevalence, and see which classes cannot be ruled out."""
+    """Calibrate, allow for the site and the prevalence, and see which classes are ruled out."""
     if not refits:
         return []
     calibrations = [pipeline.calibration_for(cohort) for cohort in cohorts]
-    slopes = [own.slope for own in calibrations]
-    logits = np.array([refit.logits for refit in refits]) * np.array(slopes)[:, None]
-    logits += [own.intercepts for own in calibrations]
-    thresholds = np.array([own.thresholds for own in calibrations])
-    even, stated = softmax(logits), softmax(logits + np.log(model.priors))
+    raw = np.array([refit.logits for refit in refits])
+    site = allow_for_sites(pipeline, runs, calibrate(pipeline, raw, cohorts))
+    skilled = np.array([not (own.at_chance or model.at_chance) for own in calibrations])
+    thresholds = np.array([own.thresholds for own in calibrations]) * skilled[:, None]
+    even = softmax(site.best_case).diagonal(axis1=1, axis2=2)
+    stated = softmax(site.logits + np.log(model.priors))
     best = stated.max(axis=1, keepdims=True)
     plausible = (even >= thresholds) | (stated >= np.minimum(best, PLAUSIBLE))
     borderline = (_near(even, thresholds) | _near(stated, PLAUSIBLE)).any(axis=1)
     borderline |= _near(stated, best).sum(axis=1) > 1
-    columns = stated.tolist(), stated.argmax(axis=1).tolist(), plausible.tolist()
-    return list(map(Prediction, cohorts, refits, *columns, slopes, borderline.tolist()))
+    slopes = site.slopes * [own.slope for own in calibrations]
+    columns = stated, stated.argmax(axis=1), plausible, slopes, borderline
+    listed = [column.tolist() for column in columns]
+    return list(map(Prediction, cohorts, refits, *listed, site.effects, site.unlike))
+
+
+def calibrate(pipeline: Pipeline, logits: Floats, cohorts: Sequence[Cohort]) -> Floats:
+    """A refit's logits as they would be for a run from the reference's own site."""
+    calibrations = [pipeline.calibration_for(cohort) for cohort in cohorts]
+    slopes = np.array([own.slope for own in calibrations])
+    return np.asarray(logits * slopes[:, None] + [own.intercepts for own in calibrations])
+
+
+def allow_for_sites(pipeline: Pipeline, runs: Runs, logits: Floats) -> AtSite:
+    """Take each site's offset out of calibrated logits, and allow for what is unknown of it."""
+    count, classes = logits.shape
+    if (yardstick := pipeline.yardstick) is None:
+        same = logits[:, None].repeat(classes, axis=1)
+        return AtSite(logits, np.ones(count), same, [None] * count, [False] * count)
+    effects = [effect or yardstick.unseen for effect in runs.effects]
+    usual = np.array([effect.distance for effect in effects])
+    unlike = (runs.comparison.distance > yardstick.unlike * usual).tolist()
+    # What was learnt of its site may not hold for a run that is unlike the site's others.
+    unknown = yardstick.unseen.variance
+    effects = [
+        replace(effect, variance=unknown) if odd else effect
+        for effect, odd in zip(effects, unlike, strict=True)
+    ]
+    gains, variances = np.array([(effect.gain, effect.variance) for effect in effects]).T
+    restored = yardstick.restoring(usual) * np.ones(count)
+    logits = logits * restored[:, None] - [effect.offset for effect in effects]
+    favoured = logits[:, None] + yardstick.margins(variances)[:, None, None] * np.eye(classes)
+    # The mean of a logistic curve over a normal offset is nearly a flatter logistic curve.
+    slopes = gains / np.sqrt(1 + np.pi / 8 * gains**2 * variances)
+    if not pipeline.settings.rescales:
+        slopes = np.ones(count)
+    favoured *= gains[:, None, None]
+    return AtSite(logits * slopes[:, None], slopes * restored, favoured, effects, unlike)
 
 
 def _near(probabilities: Floats, threshold: Floats | float) -> Mask:

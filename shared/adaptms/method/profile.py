@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptms.domain.types import Floats, Ints
+from adaptms.method.levelled import Levelled
 from adaptms.method.robust import (
     CLIP,
     centre_and_scale,
@@ -14,7 +15,6 @@ from adaptms.method.robust import (
     spaced,
     zero_gaps,
 )
-from adaptms.method.table import Table
 
 _COMPLETE = 0.9  # an anchor is seen in this share of rows, so that depth does not move the shift
 _FEWEST_ANCHORS = 50  # below this many complete proteins, the most complete ones stand in
@@ -23,6 +23,7 @@ _MOST_ANCHORS = 300  # their median is then good to a tenth of a protein's sprea
 MIN_TO_NORMALISE = 10
 _FAR = 10.0  # standard deviations; no single anchor adds more to a distance
 _TYPICAL_ROWS = 500
+_TARGETED = 100  # proteins
 
 
 class Comparison(NamedTuple):
@@ -47,13 +48,16 @@ class Profile:
     low_spread: float = 0.0
     high_spread: float = 0.0
     correlation: float = 0.0
+    # A targeted panel. Its few proteins have no profile that another laboratory must share.
+    targeted: bool = False
 
     @classmethod
-    def fit(cls, table: Table, rows: Ints, anchors: Ints) -> "Profile":
-        rows = np.concatenate(
-            [spaced(rows[table.labels[rows] == k], _TYPICAL_ROWS) for k in range(table.classes)]
-        )
-        values, labels = table.take(rows, anchors).astype(float), table.labels[rows]
+    def fit(cls, reference: Levelled, anchors: Ints) -> "Profile":
+        """From rows that still have their loading."""
+        table, labels = reference.table, reference.labels
+        of_classes = (np.flatnonzero(labels == k) for k in range(table.classes))
+        reference = reference.take(np.concatenate([spaced(k, _TYPICAL_ROWS) for k in of_classes]))
+        values, labels = reference.values(anchors), reference.labels
         rough = quantiles(np.ascontiguousarray(values.T), [0.5])[0]
         levelled = values - shifts_from(rough, values)[:, None]
         centre, scale = centre_and_scale(levelled)
@@ -66,13 +70,16 @@ class Profile:
         typical = np.stack([distance, own.share, own.spread, own.correlation])
         low, middle, high = quantiles(typical, (0.05, 0.5, 0.95)).tolist()
         deviation = max(middle[0], 0.5)
-        return cls(
-            anchors, centre, scale, class_centres, deviation, middle[1], low[2], high[2], middle[3]
-        )
+        usual = deviation, middle[1], low[2], high[2], middle[3]
+        return cls(anchors, centre, scale, class_centres, *usual, len(table.column) < _TARGETED)
 
     @property
     def normalises(self) -> bool:
         return len(self.anchors) >= MIN_TO_NORMALISE
+
+    def standardise(self, values: Floats) -> Floats:
+        """Runs' normalised values of the anchors."""
+        return np.asarray(((values - self.centre) / self.scale).clip(-CLIP, CLIP))
 
     def compare(self, values: Floats) -> Comparison:
         """For runs' log10 values of the anchors, (runs, anchors)."""

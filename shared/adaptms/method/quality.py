@@ -1,5 +1,7 @@
 """When a sample gets no call, and why."""
 
+from math import inf
+
 from adaptms.domain.outcome import NoCall, ReasonCode
 from adaptms.domain.sample import UNSPECIFIED, Sample
 from adaptms.method.model import Model
@@ -16,8 +18,16 @@ _SPREAD_LIMITS = (1 / 3, 2.0)
 # A profile has a shape to compare if abundances differ (TMT ratios do not) and its runs follow it.
 _SHAPED_SPREAD, _SHAPED_CORRELATION = 0.35, 0.8
 _MIN_CORRELATION = 0.6  # of the typical one. Another site keeps 0.85, another biofluid under 0.5.
+_MIN_PANEL_SPREAD = 1 / 8  # a targeted panel is refused for logarithms alone
 _MAX_DISTANCE = 5.0  # another site or search reaches 3.5, another biofluid starts at 5.5
 _MAX_RAW_SHIFT = 1.5  # log10, for a method that does not normalise; other sites reach 0.75.
+
+_LOGARITHMS = "send linear values of the same quantity, not logarithms"
+_RAW = (
+    "these look like raw intensities, where the reference has TMT ratios: the plex has no "
+    "reference channel yet. Mark it in the sheet's is_reference column, or give "
+    "--reference-channels"
+)
 
 
 def wrong_kind(sample: Sample, model: Model) -> NoCall | None:
@@ -33,9 +43,13 @@ def wrong_kind(sample: Sample, model: Model) -> NoCall | None:
     return NoCall(ReasonCode.NOT_APPLICABLE, excluded) if excluded else None
 
 
-def check_quality(run: Measures, pipeline: Pipeline) -> NoCall | None:
-    """Why a run's values cannot be scored, if they cannot."""
-    return _too_shallow(run, pipeline) or _unlike_reference(run, pipeline)
+def check_quality(run: Measures, pipeline: Pipeline, quantity: str) -> NoCall | None:
+    """Why a run's values cannot be scored, if they cannot. `quantity` is the reference's."""
+    return (
+        _too_shallow(run, pipeline)
+        or _other_material(run, pipeline, quantity)
+        or _too_far(run, pipeline)
+    )
 
 
 def _too_shallow(run: Measures, pipeline: Pipeline) -> NoCall | None:
@@ -57,26 +71,35 @@ def _too_shallow(run: Measures, pipeline: Pipeline) -> NoCall | None:
     return None
 
 
-def _unlike_reference(run: Measures, pipeline: Pipeline) -> NoCall | None:
+def _other_material(run: Measures, pipeline: Pipeline, quantity: str) -> NoCall | None:
     profile = pipeline.profile
     if run.anchors * len(profile.anchors) > MIN_TO_NORMALISE - 0.5:
         low, high = profile.low_spread, profile.high_spread
-        if not _SPREAD_LIMITS[0] * low <= run.spread <= _SPREAD_LIMITS[1] * high:
+        least, most = (_MIN_PANEL_SPREAD, inf) if profile.targeted else _SPREAD_LIMITS
+        raw = quantity == "tmt_ratio" and run.spread > _SPREAD_LIMITS[1] * high
+        if raw or run.spread < least * low or run.spread > most * high:
             return NoCall(
                 ReasonCode.OTHER_SCALE,
                 f"another scale: the values spread over {run.spread:.2f} log10 and the "
-                f"reference's over {low:.2f} to {high:.2f}; send linear values of the same "
-                "quantity, not logarithms",
+                f"reference's over {low:.2f} to {high:.2f}; {_RAW if raw else _LOGARITHMS}",
             )
         shaped = low > _SHAPED_SPREAD and profile.correlation > _SHAPED_CORRELATION
-        if shaped and run.correlation < _MIN_CORRELATION * profile.correlation:
+        if (
+            shaped
+            and not profile.targeted
+            and run.correlation < _MIN_CORRELATION * profile.correlation
+        ):
             return NoCall(
                 ReasonCode.OTHER_PROFILE,
                 f"abundances do not follow the reference's (correlation "
                 f"{run.correlation:.2f}, typically {profile.correlation:.2f}); "
                 "another biofluid or a failed run",
             )
-    if run.distance > _MAX_DISTANCE:
+    return None
+
+
+def _too_far(run: Measures, pipeline: Pipeline) -> NoCall | None:
+    if run.distance > _MAX_DISTANCE and not pipeline.profile.targeted:
         return NoCall(
             ReasonCode.FAR_FROM_REFERENCE,
             f"far from the reference: {run.distance:.1f} times the typical distance, "

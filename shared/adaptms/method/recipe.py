@@ -1,4 +1,4 @@
-"""The recipe: how long the feature list is, and how its proteins are scaled and penalised."""
+"""A recipe: how one refit's feature list is chosen, and how its proteins are scaled."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,12 +12,15 @@ from adaptms.method.robust import CLIP, centre_and_scale, observed_mean, zero_ga
 @dataclass(frozen=True)
 class Recipe:
     top: int  # proteins kept per subset
-    c: float  # scikit-learn's inverse penalty
+    c: float  # scikit-learn's inverse penalty, for a typical column
     weighting: int  # each protein is scaled by its effect size to this power
+    standardises: bool = True  # otherwise a protein counts by its fold change
+    adjusts: bool = False  # the nuisance factors are taken out first
+    limit: float = CLIP  # standard deviations, for a method that clips
 
-    def gains(self, effects: Floats) -> Floats:
-        """Column factors that make a unit penalty into this recipe's."""
-        gains = effects**self.weighting
+    def gains(self, effects: Floats, scale: Floats) -> Floats:
+        """Factors for standardised columns that make a unit penalty into this recipe's."""
+        gains = effects**self.weighting * (1 if self.standardises else scale)
         return np.asarray(gains * np.sqrt(self.c / np.mean(gains**2)))
 
 
@@ -30,9 +33,9 @@ class Scaling(NamedTuple):
     mean: Floats  # after clipping, midway between the classes: a gap at zero favours none
 
     @classmethod
-    def robust(cls, values: Floats, weights: Floats) -> "Scaling":
+    def robust(cls, values: Floats, weights: Floats, limit: float = CLIP) -> "Scaling":
         centre, scale = centre_and_scale(values)
-        clipped = cls(centre, scale, CLIP, np.zeros(len(centre)))
+        clipped = cls(centre, scale, limit, np.zeros(len(centre)))
         return clipped._replace(mean=observed_mean(clipped.apply(values), weights))
 
     @classmethod

@@ -1,6 +1,6 @@
 """Statistics of matrices with gaps, without the row-by-row loops of numpy's `nan` functions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,13 @@ CLIP = 3.0
 _NORMAL_DECILES = 2.563  # from the first to the ninth, in standard deviations
 _ENOUGH_ROWS = 1000  # for a protein's median and spread
 _MIN_SCALE = 1e-3  # log10; far below any instrument's noise
+_BLOCK_CELLS = 500_000  # of the reference at a time: they stay in the cache
+
+
+def blocks(proteins: Ints, rows: int) -> Iterator[Ints]:
+    """A few of the proteins at a time."""
+    width = max(_BLOCK_CELLS // rows, 64)
+    return (proteins[first : first + width] for first in range(0, len(proteins), width))
 
 
 def spaced(index: Ints, most: int) -> Ints:

@@ -10,6 +10,9 @@ import numpy as np
 from adaptms.domain.outcome import Quality
 from adaptms.domain.types import Floats, Metadata
 from adaptms.method.profile import Comparison
+from adaptms.method.site_effects import SiteEffect
+
+BATCH = 256  # runs; larger ones are no quicker
 
 
 class Measures(NamedTuple):
@@ -34,6 +37,7 @@ class Runs:
     metadata: Sequence[Metadata]
     comparison: Comparison  # with a pipeline's profile
     missing: Floats  # share of its feature list
+    effects: Sequence[SiteEffect | None]  # of their sites; None under a model of format 1
 
     def take(self, index: list[int]) -> "Runs":
         """Some of the runs, by ascending index."""
@@ -41,7 +45,8 @@ class Runs:
             return self
         comparison = Comparison(*(measure[index] for measure in self.comparison))
         metadata = [self.metadata[i] for i in index]
-        return Runs(self.values[index], metadata, comparison, self.missing[index])
+        effects = [self.effects[i] for i in index]
+        return Runs(self.values[index], metadata, comparison, self.missing[index], effects)
 
     @cached_property
     def measures(self) -> list[Measures]:

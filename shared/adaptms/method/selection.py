@@ -1,98 +1,91 @@
 """The relaxed feature list: the union of the best proteins of ten subsets of the reference."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
 from adaptms.domain.folds import FOLDS
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Ints
-from adaptms.method.robust import CLIP, centre_and_scale, zero_gaps
+from adaptms.domain.types import Floats, Ints, Mask
+from adaptms.method.ensemble import Member
+from adaptms.method.factors import loadings_on
+from adaptms.method.levelled import Levelled
+from adaptms.method.recipe import Recipe
+from adaptms.method.robust import CLIP, blocks, centre_and_scale, zero_gaps
 from adaptms.method.settings import settings_of
 from adaptms.method.table import Table
 
-SUBSETS = 2 * FOLDS  # two assignments to folds, each fold left out once: 80% of the subjects
-_UNRANKED = np.iinfo(np.int32).max
-_BLOCK_CELLS = 4_000_000  # of the reference, in memory at a time
 _TREES = 30  # per subset
 _FOREST_ROWS = 1000  # per tree
 
 
-class Ranking(NamedTuple):
-    proteins: Ints
-    ranks: Ints  # (subsets, proteins), from 0; with t-tests, the best of any pair of classes
-
-    def best(self, top: int) -> tuple[Ints, Floats]:
-        """The feature list, and the share of subsets that chose each protein."""
-        stability = (self.ranks < top).mean(axis=0)
-        return self.proteins[stability > 0], stability[stability > 0]
-
-
-def rank_proteins(
-    task: Task,
-    table: Table,
-    rows: Ints,
-    shifts: Floats,
-    proteins: Ints,
-    parts: Sequence[Ints],
-    top: int,
-) -> list[Ranking]:
-    """One ranking for each part of `rows`, from that part's labels alone, down to rank `top`."""
-    weights = np.concatenate([_subset_weights(task, table, rows, part) for part in parts])
-    blocks = _standardised(task, table, rows, shifts, proteins)
-    labels = table.labels[rows]
-    if task.selector == "forest":
-        scores: Iterator[Floats] = iter([_importances(np.hstack(list(blocks)), labels, weights)])
-    else:
-        scores = _test_scores(task, blocks, labels, weights)
-    ranks = np.full((len(weights), len(proteins)), _UNRANKED, dtype=np.int32)
-    subsets, top = np.arange(len(weights))[:, None], min(top, len(proteins))
-    for score in scores:
-        best = np.argpartition(-score, top - 1, axis=1)[:, :top]
-        best = best[subsets, np.lexsort((best, -score[subsets, best]))]
-        places = np.where(score[subsets, best] > 0, np.arange(top), _UNRANKED)
-        ranks[subsets, best] = np.minimum(ranks[subsets, best], places)
-    return [Ranking(proteins, part) for part in np.split(ranks, len(parts))]
+def select_members(
+    task: Task, reference: Levelled, proteins: Ints, recipes: Sequence[Recipe]
+) -> list[Member]:
+    """Each recipe with its feature list; none if no protein can be compared."""
+    labels, subsets = reference.labels, _subset_weights(task, reference.table, reference.rows)
+    adjusted = [recipe.adjusts and reference.scores is not None for recipe in recipes]
+    classes = [labels == k for k in range(len(task.classes))]
+    # Of each block, a forest needs the values, and a test only their moments.
+    kept: dict[bool, list[Floats]] = {adjusts: [] for adjusts in adjusted}
+    for some in blocks(proteins, len(labels)):
+        plain = _standardised(task, reference.values(some, np.float32))
+        for adjusts, own in kept.items():
+            block = _adjusted(plain, reference, subsets.mean(axis=0)) if adjusts else plain
+            if task.selector != "forest":
+                block = np.stack([_moments(block[k], subsets[:, k]) for k in classes], axis=1)
+            own.append(block)
+    measure = _importances if task.selector == "forest" else partial(_test_scores, task)
+    scores = {
+        adjusts: list(measure(np.concatenate(own, axis=-1), labels, subsets))
+        for adjusts, own in kept.items()
+    }
+    members = []
+    for recipe, adjusts in zip(recipes, adjusted, strict=True):
+        stability = np.any([_best(own, recipe.top) for own in scores[adjusts]], axis=0).mean(axis=0)
+        members.append(Member(recipe, proteins[stability > 0], stability[stability > 0]))
+    return members if all(len(member.features) for member in members) else []
 
 
-def _subset_weights(task: Task, table: Table, rows: Ints, part: Ints) -> Floats:
+def _best(scores: Floats, top: int) -> Mask:
+    """(subsets, proteins): whether each is among the subset's `top`."""
+    top = min(top, scores.shape[1])
+    chosen = np.zeros(scores.shape, dtype=bool)
+    np.put_along_axis(chosen, np.argpartition(-scores, top - 1, axis=1)[:, :top], True, axis=1)
+    return chosen & (scores > 0)
+
+
+def _subset_weights(task: Task, table: Table, rows: Ints) -> Floats:
     """(subsets, rows); zero for a row outside the subset."""
-    own = rows[part]
-    weights: Floats = np.ones(len(own))
+    weights: Floats = np.ones(len(rows))
+    subjects, labels = table.count_subjects(rows), table.labels[rows]
     if settings_of(task).balanced:
         # Each class keeps its number of subjects, which the tests' degrees of freedom rest on.
-        weights, subjects = table.weights(own, overlap=True), table.count_subjects(own)
-        weights = weights * (subjects / subjects.mean())[table.labels[own]]
-    inside = np.concatenate([table.folds(own, seed) != np.c_[:FOLDS] for seed in (1, 2)])
-    subsets = np.zeros((SUBSETS, len(rows)), dtype=np.float32)
+        weights = table.weights(rows, overlap=True) * (subjects / subjects.mean())[labels]
+    # Two assignments to folds, each fold left out once: ten times 80% of the subjects.
+    inside = np.concatenate([table.folds(rows, seed) != np.c_[:FOLDS] for seed in (1, 2)])
     # A class of one or two subjects has none to spare.
-    subsets[:, part] = weights * (inside | (table.count_subjects(own) <= 2)[table.labels[own]])
-    return subsets
+    return np.asarray(weights * (inside | (subjects <= 2)[labels]), dtype=np.float32)
 
 
-def _standardised(
-    task: Task, table: Table, rows: Ints, shifts: Floats, proteins: Ints
-) -> Iterator[Floats]:
-    width = max(_BLOCK_CELLS // len(rows), 1)
-    for first in range(0, len(proteins), width):
-        block = table.take(rows, proteins[first : first + width])
-        block -= shifts.astype(np.float32)[:, None]
-        centre, scale = centre_and_scale(block)
-        block -= centre.astype(np.float32)
-        block /= scale.astype(np.float32)
-        yield block.clip(-CLIP, CLIP, out=block) if settings_of(task).robust else block
+def _standardised(task: Task, block: Floats) -> Floats:
+    centre, scale = centre_and_scale(block)
+    block -= centre.astype(np.float32)
+    block /= scale.astype(np.float32)
+    return block.clip(-CLIP, CLIP, out=block) if settings_of(task).robust else block
 
 
-def _test_scores(
-    task: Task, blocks: Iterator[Floats], labels: Ints, weights: Floats
-) -> Iterator[Floats]:
+def _adjusted(block: Floats, reference: Levelled, weights: Floats) -> Floats:
+    assert reference.scores is not None
+    loadings = loadings_on(reference.scores, block, reference.labels, weights)
+    return np.asarray(block - reference.scores.astype(np.float32) @ loadings)
+
+
+def _test_scores(task: Task, moments: Floats, labels: Ints, weights: Floats) -> Iterator[Floats]:
     """(subsets, proteins) for each test: one per pair of classes, or one ANOVA."""
     classes = [labels == k for k in range(len(task.classes))]
-    moments = np.concatenate(
-        [np.stack([_moments(block[k], weights[:, k]) for k in classes], 1) for block in blocks], 3
-    )
     count, total, squares = moments  # each (classes, subsets, proteins)
     settings, sizes = settings_of(task), [weights[:, k].sum(axis=1, keepdims=True) for k in classes]
     testable = count >= np.maximum(
@@ -125,7 +118,7 @@ def significance(count: Floats, total: Floats, squares: Floats) -> Floats:
     return np.asarray(freedom * np.log1p(np.maximum(between, 0) / within))
 
 
-def _importances(values: Floats, labels: Ints, weights: Floats) -> Floats:
+def _importances(values: Floats, labels: Ints, weights: Floats) -> Iterator[Floats]:
     from sklearn.ensemble import RandomForestClassifier
 
     values = zero_gaps(values)
@@ -133,7 +126,7 @@ def _importances(values: Floats, labels: Ints, weights: Floats) -> Floats:
     for subset, own in enumerate(weights):
         rows = np.flatnonzero(own)
         forest = RandomForestClassifier(
-            _TREES, max_samples=min(len(rows), _FOREST_ROWS), random_state=subset % SUBSETS
+            _TREES, max_samples=min(len(rows), _FOREST_ROWS), random_state=subset
         )
         importances[subset] = forest.fit(values[rows], labels[rows], own[rows]).feature_importances_
-    return importances
+    yield importances

@@ -1,8 +1,8 @@
 """Site calibration: what a site, with its instrument and its search, adds to each protein."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,13 +12,16 @@ from adaptms.domain.folds import FOLDS
 from adaptms.domain.names import category
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import UNSPECIFIED, Sample
+from adaptms.domain.standing import Basis, Drift
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Ints, Json
+from adaptms.method.origins import shrink
 from adaptms.method.profile import choose_anchors, shifts_from
 from adaptms.method.proteins import Catalogue, merge_groups
 from adaptms.method.robust import centre_and_scale, observed_mean, quantiles, zero_gaps
+from adaptms.method.site_effects import SiteEffect
 
-Basis = Literal["labelled", "bridging", "qc"]
+__all__ = ["Basis", "Offsets", "SiteOffsets", "corrected", "estimate", "fit_site_offsets"]
 
 _MIN_SUBJECTS = 3  # labelled ones: with fewer, the offsets would be mostly their own biology
 _FAILED = 0.3  # a run with less than this share of the anchors has failed, and is left out
@@ -32,11 +35,12 @@ class Offsets(NamedTuple):
     # The samples and subjects that were left out, for which these offsets are meant.
     sample_ids: list[str]
     subjects: list[str]
+    effect: SiteEffect | None = None  # what is left in the score of one model
 
 
 @dataclass(frozen=True, eq=False)
 class SiteOffsets:
-    """Keyed by protein, so that they outlive any one model."""
+    """A site's calibration. Without a `model_id` it is by protein alone, and suits any model."""
 
     basis: Basis
     runs: int
@@ -44,42 +48,58 @@ class SiteOffsets:
     # From all runs. Labelled runs add one set without each fold, or their labels would reach
     # their own scores.
     sets: list[Offsets]
+    model_id: str | None = None
+    supersedes: bool = False  # what any model has learnt of the site is out of date
+    drift: Drift | None = None
     _aligned: WeakKeyDictionary[Catalogue, Floats] = field(
         default_factory=WeakKeyDictionary, init=False, repr=False
     )
 
-    def of(
-        self, catalogue: Catalogue, sample_id: str, subject: str, relatives: Sequence[str] = ()
-    ) -> Floats:
-        """What to subtract from one sample, for each of the catalogue's proteins."""
-        if catalogue not in self._aligned:
-            aligned = [
-                own.shift + zero_gaps(catalogue.lay_out(self.proteins, np.array(own.values)).logs)
-                for own in self.sets
-            ]
-            self._aligned[catalogue] = np.array(aligned)
+    @classmethod
+    def drifted(cls, drift: Drift) -> "SiteOffsets":
+        """Sets aside all that is known of a site."""
+        return cls("labelled", 0, [], [], supersedes=True, drift=drift)
+
+    def set_for(self, sample_id: str, subject: str, relatives: Sequence[str] = ()) -> int | None:
+        """The set that has not seen a sample's label. Subjects merged since may have none."""
         ids = {sample_id, *relatives}
         hit = [
             i
             for i, own in enumerate(self.sets)
             if subject in own.subjects or not ids.isdisjoint(own.sample_ids)
         ]
-        if len(hit) > 1:  # subjects merged since: every set has seen this one's label
+        return None if len(hit) > 1 or not self.sets else max(hit, default=0)
+
+    def of(self, catalogue: Catalogue, index: int | None) -> Floats:
+        """What one set subtracts from each of the catalogue's proteins."""
+        if index is None:
             return np.zeros(len(catalogue.proteins))
-        return np.asarray(self._aligned[catalogue][hit[0] if hit else 0])
+        if catalogue not in self._aligned:
+            aligned = [
+                own.shift + zero_gaps(catalogue.lay_out(self.proteins, np.array(own.values)).logs)
+                for own in self.sets
+            ]
+            self._aligned[catalogue] = np.array(aligned)
+        return np.asarray(self._aligned[catalogue][index])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sent to another process without its cache."""
         return SiteOffsets.from_json, (self.to_json(),)
 
     def to_json(self) -> Json:
-        sets = [own._asdict() for own in self.sets]
-        return {"basis": self.basis, "runs": self.runs, "proteins": self.proteins, "sets": sets}
+        sets = [own._asdict() | {"effect": own.effect and asdict(own.effect)} for own in self.sets]
+        names = ("basis", "runs", "proteins", "model_id", "supersedes", "drift")
+        return {name: getattr(self, name) for name in names} | {"sets": sets}
 
     @classmethod
     def from_json(cls, data: Json) -> "SiteOffsets":
-        sets = [Offsets(**own) for own in data["sets"]]
-        return cls(data["basis"], data["runs"], data["proteins"], sets)
+        sets = [
+            Offsets(**own | {"effect": own.get("effect") and SiteEffect(**own["effect"])})
+            for own in data["sets"]
+        ]
+        drift = data.get("drift") and Drift(data["drift"])
+        fields: Json = data | {"sets": sets, "drift": drift}
+        return cls(**fields)
 
 
 def corrected(reference: Reference, offsets: Sequence[SiteOffsets | None]) -> Reference:
@@ -89,7 +109,8 @@ def corrected(reference: Reference, offsets: Sequence[SiteOffsets | None]) -> Re
     catalogue, values = Catalogue(reference.proteins), reference.values.copy()
     for row, site in enumerate(offsets):
         if site is not None:
-            values[row] -= site.of(catalogue, reference.sample_ids[row], reference.subjects[row])
+            index = site.set_for(reference.sample_ids[row], reference.subjects[row])
+            values[row] -= site.of(catalogue, index)
     return replace(reference, values=values)
 
 
@@ -138,16 +159,16 @@ def fit_site_offsets(
 
     subject_of = np.array([subjects.index(sample.subject) for sample in samples])
     if basis != "labelled":
-        sets = [Offsets(*_estimate(gaps, anchors, np.ones(len(gaps)), None), [], [])]
+        sets = [Offsets(*estimate(gaps, anchors, np.ones(len(gaps)), None), [], [])]
     else:
         noise = centre_and_scale(levelled - expected[baseline_groups])[1] ** 2
         shares, folds = 1 / np.bincount(subject_of)[subject_of], subject_of % FOLDS
-        sets = [Offsets(*_estimate(gaps, anchors, shares, noise), [], [])]
+        sets = [Offsets(*estimate(gaps, anchors, shares, noise), [], [])]
         for fold in range(min(FOLDS, len(subjects))):
             out = folds == fold
-            estimate = _estimate(gaps[~out], anchors, shares[~out], noise)
+            found = estimate(gaps[~out], anchors, shares[~out], noise)
             ids = [samples[i].id for i in np.flatnonzero(out)]
-            sets.append(Offsets(*estimate, ids, subjects[fold::FOLDS]))
+            sets.append(Offsets(*found, ids, subjects[fold::FOLDS]))
     return SiteOffsets(basis, len(samples), baseline.proteins, sets)
 
 
@@ -200,7 +221,7 @@ def _by_source(basis: Basis, samples: Sequence[Sample], comparators: Sequence[Sa
     return samples, groups, baseline, baseline_groups
 
 
-def _estimate(
+def estimate(
     gaps: Floats, anchors: Ints, shares: Floats, noise: Floats | None
 ) -> tuple[float, list[float]]:
     """The mean gap per protein, shrunk as far as noise could explain it (empirical Bayes)."""
@@ -211,8 +232,4 @@ def _estimate(
         # The same material on both sides: the runs' own scatter is the noise.
         squares, freedom = (zero_gaps(gaps - mean) ** 2).sum(axis=0), np.maximum(count - 1, 0)
         noise = (squares + 3 * squares.sum() / max(freedom.sum(), 1)) / (freedom + 3)
-    seen = count > 0
-    error = noise / np.maximum(count, 1e-9)
-    between = max(float(np.mean((mean**2 - error)[seen])), 0) if seen.any() else 0
-    shrunk = mean * between / np.maximum(between + error, 1e-12)
-    return float(shifts.mean()), shrunk.round(5).tolist()
+    return float(shifts.mean()), shrink(mean, count, noise).round(5).tolist()

@@ -1,17 +1,20 @@
 """The reference as a model holds it, and how its rows are weighted and split."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from adaptms.domain.folds import FOLDS, assign_folds
-from adaptms.domain.types import Floats, Ints, Mask, Metadata
+from adaptms.domain.folds import assign_folds
+from adaptms.domain.standing import Origin, origin_of
+from adaptms.domain.types import Floats, Ints, Metadata
 from adaptms.method.covariates import Covariate
 
 # Subjects per class imagined at every site, so that a small site's case mix counts for little.
 _SITE_PRIOR = 8.0
 _STRATUM_PRIOR = 1.0  # fewer for a covariate that the task itself names as a confounder
+_MOST_ORIGINS = 200  # that a model learns; smaller ones stay unqualified
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,19 @@ class Table:
         return self.covariates["site"].codes + 1
 
     @cached_property
+    def origins(self) -> list[Origin]:
+        """The one with most subjects first: the others' offsets are from it."""
+        visits = dict.fromkeys(zip(map(origin_of, self.metadata), self.subjects, strict=True))
+        sizes = Counter(origin for origin, _ in visits)
+        return [origin for origin, _ in sizes.most_common(_MOST_ORIGINS)]
+
+    @cached_property
+    def origin_codes(self) -> Ints:
+        """Each row's place in `origins`, or -1."""
+        codes = {origin: code for code, origin in enumerate(self.origins)}
+        return np.array([codes.get(origin_of(row), -1) for row in self.metadata])
+
+    @cached_property
     def shares(self) -> Floats:
         """Each row's share of its subject: ten visits count as much as one."""
         pairs = self.subjects * self.classes + self.labels
@@ -85,24 +101,7 @@ class Table:
         sizes = self.count_subjects(rows)
         return assign_folds(self.subjects[rows], self.labels[rows], seed=seed, class_sizes=sizes)
 
-    def held_out_sites(self, rows: Ints) -> list[Mask]:
-        """Up to five groups of whole sites; none unless each leaves enough to learn from."""
-        _, first, subject_of = np.unique(
-            self.subjects[rows], return_index=True, return_inverse=True
-        )
-        sites = self.sites[rows][first][subject_of]  # a subject stays at their first site
-        counts = np.zeros((sites.max() + 1, self.classes))
-        np.add.at(counts, (sites, self.labels[rows]), self.shares[rows])
-        # Only a site with every class can be a test by itself; the others join the smallest.
-        testable = int(np.count_nonzero(counts.min(axis=1) >= 3))
-        if testable < 2:
-            return []
-        groups = np.zeros((min(testable, FOLDS), self.classes))
-        group_of = np.zeros(len(counts), dtype=np.intp)
-        for site in np.argsort(-counts.min(axis=1), kind="stable"):
-            group_of[site] = groups.sum(axis=1).argmin()
-            groups[group_of[site]] += counts[site]
-        total = groups.sum(axis=0)
-        if (total - groups < np.maximum(total / 4, 5)).any():
-            return []
-        return [group_of[sites] == group for group in range(len(groups))]
+    def is_confounded(self, rows: Ints) -> bool:
+        """Whether there are several origins and none has two classes: site passes for disease."""
+        cells = np.unique(self.origin_codes[rows] * self.classes + self.labels[rows])
+        return len(cells) == len(np.unique(self.origin_codes[rows]))

@@ -1,7 +1,9 @@
 """A refresh: learn a task's model from its reference."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -9,27 +11,35 @@ from adaptms.domain.errors import NotReadyError
 from adaptms.domain.folds import FOLDS
 from adaptms.domain.reference import Reference
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Ints, Mask, Metadata
+from adaptms.domain.types import Ints, Metadata
+from adaptms.method import held_out
 from adaptms.method.calibration import Calibrator
 from adaptms.method.classifiers import check_classifier
+from adaptms.method.ensemble import Member
+from adaptms.method.factors import Factors
 from adaptms.method.imputation import Neighbours
+from adaptms.method.levelled import Levelled
 from adaptms.method.matching import matched_columns
 from adaptms.method.model import Model
+from adaptms.method.origins import origin_offsets
 from adaptms.method.pipeline import Pipeline
 from adaptms.method.profile import Profile, choose_anchors, shifts_from
 from adaptms.method.proteins import Catalogue, members, merge_groups
-from adaptms.method.recipe import Recipe
-from adaptms.method.robust import spaced
-from adaptms.method.selection import Ranking, rank_proteins
-from adaptms.method.settings import settings_of
+from adaptms.method.robust import quantiles, spaced
+from adaptms.method.selection import select_members
+from adaptms.method.settings import recipes_of, settings_of
 from adaptms.method.sites import SiteOffsets, corrected
 from adaptms.method.table import Table
-from adaptms.method.tuning import Split, candidates, choose_recipe
 
-_STANDARD_COLUMNS = ("age", "sex", "site")  # kept for what-if matching and for folds by site
+_STANDARD_COLUMNS = ("age", "sex", "site", "instrument")  # for what-if matching, and for origins
 _POOL_CELLS = 20_000_000  # 80 MB of values to reselect from
-_TESTED_PER_CLASS = 400  # rows over all inner folds: enough to choose a recipe and calibrate it
 _ANCHOR_ROWS = 1000
+_AT_CHANCE = "out of fold, the model does no better than chance, so it makes no call"
+_CONFOUNDED = (
+    "no site has two classes, so the site cannot be told from the disease and none is qualified"
+)
+_NO_PROTEIN = "no protein is measured often enough in every class to compare"
+_NO_SUBJECT = "a class has too few subjects of its own to cross-fit: add more"
 _STUDIED = (
     "the panel was chosen with the reference's labels: its members are scored, and the model is "
     "calibrated and measured, with features selected again without them"
@@ -46,7 +56,7 @@ def fit_model(
     """Learn from the rows that have one of the task's classes. The same input gives the same model.
 
     `cross_fit` adds the pipelines that score the reference's own subjects. `offsets` has the site
-    calibration, if any, of each row of `reference`.
+    calibration, if any, of each row of `reference`, for a method that does not learn its own.
     """
     classes = [task.class_of(metadata) for metadata in reference.metadata]
     kept = [row for row, index in enumerate(classes) if index is not None]
@@ -56,7 +66,7 @@ def fit_model(
     if len(kept) < len(classes):
         reference = reference.take(kept)
     reference = merge_groups(reference)
-    if offsets is not None:
+    if offsets is not None and not settings_of(task).learns_sites:
         reference = corrected(reference, [offsets[row] for row in kept])
     return fit_labelled(task, reference, np.array(labels), cross_fit=cross_fit)
 
@@ -72,17 +82,20 @@ def fit_labelled(task: Task, reference: Reference, labels: Ints, *, cross_fit: b
     studied = not set(reference.subjects).isdisjoint(task.studied)
     neighbours = Neighbours(table) if settings_of(task).imputes else None
     trainer = _Trainer(task, table, None if studied else panel, neighbours)
-    rows = np.arange(len(labels))
-    folds = table.folds(rows, seed=0)
-    pipelines, held_out = [trainer.fit(rows, panel)], None
+    folds = table.folds(np.arange(len(labels)), seed=0)
+    pipelines, cross_fitted = trainer.fit(folds, panel, cross_fit=cross_fit), None
     if cross_fit:
-        held_out = np.empty((len(rows), table.classes))
-        for fold in range(FOLDS):
-            pipeline = trainer.fit(rows[folds != fold])
-            held_out[folds == fold] = _probabilities(pipeline, rows[folds == fold])
-            pipelines.append(replace(pipeline))  # a copy, without the matrices built for scoring
+        cross_fitted = np.empty((len(labels), table.classes))
+        for fold, pipeline in enumerate(pipelines[1:]):
+            rows = np.flatnonzero(folds == fold)
+            cross_fitted[rows] = held_out.probabilities(replace(pipeline), rows)
     table = table.storing(np.concatenate([pipeline.features for pipeline in pipelines]))
-    notes = [f"panel proteins not in the reference: {', '.join(absent)}"] if absent else []
+    notes = {
+        f"panel proteins not in the reference: {', '.join(absent)}": absent,
+        _STUDIED: studied,
+        _AT_CHANCE: pipelines[0].at_chance,
+        _CONFOUNDED: table.is_confounded(pipelines[0].rows),
+    }
     return Model(
         task=task,
         quantity=reference.quantity,
@@ -93,8 +106,8 @@ def fit_labelled(task: Task, reference: Reference, labels: Ints, *, cross_fit: b
         table=table,
         folds=folds,
         pipelines=[replace(pipeline, table=table) for pipeline in pipelines],
-        cross_fitted=held_out,
-        notes=[*notes, _STUDIED] if studied else notes,
+        cross_fitted=cross_fitted,
+        notes=[note for note, applies in notes.items() if applies],
     )
 
 
@@ -105,101 +118,68 @@ class _Trainer:
     panel: Ints | None
     neighbours: Neighbours | None
 
-    def fit(self, rows: Ints, panel: Ints | None = None) -> Pipeline:
-        """Profile, feature list, recipe and calibration, from `rows` and nothing else.
+    def fit(self, folds: Ints, panel: Ints | None, *, cross_fit: bool) -> list[Pipeline]:
+        """The pipeline of all rows and, if cross-fitted, one without each fold; each calibrated.
 
-        A `panel` given here is the final feature list, and has no part in the inner folds.
+        A pipeline is calibrated on its own folds, each scored by a fit without that fold too. The
+        fit without two folds so serves both of theirs. `panel` is for the first pipeline alone.
         """
-        task, table = self.task, self.table
-        if table.count_subjects(rows).min() == 0:
-            raise NotReadyError("a class has too few subjects of its own to cross-fit: add more")
+        rows = np.arange(len(folds))
+        if not (whole := self._learn(rows, panel)):
+            raise NotReadyError(_NO_PROTEIN)
+        outer: dict[tuple[int, ...], Pipeline] = {(): whole}
+        scored: dict[tuple[int, ...], list[held_out.Fold]] = defaultdict(list)
+        for left_out in chain(*(combinations(range(FOLDS), n) for n in range(1, 2 + cross_fit))):
+            train = rows[~np.isin(folds, left_out)]
+            fewest = self.table.count_subjects(train).min()
+            pipeline = self._learn(train, self.panel) if fewest else None
+            if cross_fit and len(left_out) == 1:
+                if not pipeline:
+                    raise NotReadyError(_NO_PROTEIN if fewest else _NO_SUBJECT)
+                outer[left_out] = replace(pipeline)  # a copy, without the matrices of scoring
+            for fold in left_out:
+                if pipeline and fewest >= 2 and (folds == fold).any():
+                    rest = tuple(other for other in left_out if other != fold)
+                    test = rows[folds == fold]
+                    scored[rest].append(held_out.score_fold(pipeline, test, outer[rest]))
+        return [held_out.calibrated(pipeline, scored[key]) for key, pipeline in outer.items()]
+
+    def _learn(self, rows: Ints, panel: Ints | None) -> Pipeline | None:
+        """Site offsets, profile, factors and feature lists, from `rows` and nothing else."""
+        task, table, settings = self.task, self.table, settings_of(self.task)
+        recipes = recipes_of(task)
         anchors = choose_anchors(table.values[spaced(rows, _ANCHOR_ROWS)])
-        profile = Profile.fit(table, rows, anchors)
-        shifts = np.zeros(len(table.labels))
-        if settings_of(task).normalises:
-            shifts[rows] = shifts_from(profile.centre, table.take(rows, anchors))
-
-        recipes, tests = candidates(task), self._inner_folds(rows)
-        parts = [np.arange(len(rows)), *(np.flatnonzero(~test) for test in tests)]
-        ranking, *inner = self._rank(rows, shifts[rows], parts, recipes[0].top)
-        ranking = ranking if panel is None else _given(panel)
-        if not len(ranking.best(1)[0]):
-            raise NotReadyError("no protein is measured often enough in every class to compare")
-        splits = [
-            Split(rows[~test], self._some(rows[test], _TESTED_PER_CLASS // len(tests)), own)
-            for test, own in zip(tests, inner, strict=True)
-            if len(own.best(1)[0])
-        ]
-        if splits and table.count_subjects(np.concatenate([s.test for s in splits])).min() == 0:
-            splits = []
-        recipe = choose_recipe(recipes, table, shifts, splits)
-        pipeline = self._assemble(rows, profile, shifts, recipe, ranking)
-        return self._calibrated(pipeline, shifts, splits) if splits else pipeline
-
-    def _inner_folds(self, rows: Ints) -> list[Mask]:
-        """Whole sites where there are several, so that a recipe is judged on how it travels."""
-        by_site = settings_of(self.task).holds_out_sites and "site" not in self.task.inputs
-        if by_site and (tests := self.table.held_out_sites(rows)):
-            return tests
-        tests = list(self.table.folds(rows, seed=3) == np.c_[:FOLDS])
-        return [t for t in tests if t.any() and self.table.count_subjects(rows[~t]).min() >= 2]
-
-    def _some(self, rows: Ints, per_class: int) -> Ints:
-        labels = self.table.labels[rows]
-        classes = range(self.table.classes)
-        return np.concatenate([spaced(rows[labels == k], per_class) for k in classes])
-
-    def _rank(self, rows: Ints, shifts: Floats, parts: Sequence[Ints], top: int) -> list[Ranking]:
-        if self.panel is not None:
-            return [_given(self.panel)] * len(parts)
-        proteins = np.arange(len(self.table.column))
-        return rank_proteins(self.task, self.table, rows, shifts, proteins, parts, top)
-
-    def _assemble(
-        self, rows: Ints, profile: Profile, shifts: Floats, recipe: Recipe, ranking: Ranking
-    ) -> Pipeline:
-        features, stability = ranking.best(recipe.top)
+        reference = Levelled(table, rows, np.zeros(len(rows)))
+        if settings.learns_sites and len(table.origins) > 1:
+            values = reference.values(anchors)
+            shifts = shifts_from(quantiles(np.ascontiguousarray(values.T), [0.5])[0], values)
+            offsets = origin_offsets(replace(reference, shifts=shifts))
+            reference = replace(reference, offsets=offsets)
+        profile, factors = Profile.fit(reference, anchors), None
+        if settings.normalises:
+            values = reference.values(anchors)
+            reference = replace(reference, shifts=shifts_from(profile.centre, values))
+            standard = profile.standardise(values - reference.shifts[:, None])
+            if any(recipe.adjusts for recipe in recipes):
+                factors = Factors.fit(standard, reference.labels, table.weights(rows, overlap=True))
+            reference = replace(reference, scores=factors.scores(standard) if factors else None)
+        if panel is not None:
+            chosen = [Member(recipe, panel, np.ones(len(panel))) for recipe in recipes]
+        elif not (chosen := select_members(task, reference, np.arange(len(table.column)), recipes)):
+            return None
         return Pipeline(
-            task=self.task,
-            table=self.table,
+            task=task,
+            table=table,
             rows=rows,
             profile=profile,
-            shifts=shifts[rows],
-            recipe=recipe,
-            features=features,
-            stability=stability,
-            imputed=self.neighbours.fill(rows, features) if self.neighbours else None,
-            calibration=Calibrator.none(self.table.classes),
+            shifts=reference.shifts,
+            members=chosen,
+            imputed=self.neighbours.fill(rows, chosen[0].features) if self.neighbours else None,
+            calibration=Calibrator.none(table.classes),
+            factors=factors,
+            scores=reference.scores,
+            offsets=reference.offsets,
         )
-
-    def _calibrated(self, pipeline: Pipeline, shifts: Floats, splits: list[Split]) -> Pipeline:
-        """Score each inner fold as new samples would be, and calibrate on that."""
-        task, table = self.task, self.table
-        matches = pipeline.matcher.is_active and task.classifier == "logistic"
-        logits: dict[bool, list[Floats]] = {False: [], True: []} if matches else {False: []}
-        for split in splits:
-            profile = Profile.fit(table, split.train, pipeline.profile.anchors)
-            inner = self._assemble(split.train, profile, shifts, pipeline.recipe, split.ranking)
-            for matched, collected in logits.items():
-                collected.append(inner.held_out_logits(split.test, matched=matched)[0])
-        rows = np.concatenate([split.test for split in splits])
-        whole, *others = (
-            Calibrator.fit(
-                table, rows, np.vstack(own), task.alpha, rescale=pipeline.settings.rescales
-            )
-            for own in logits.values()
-        )
-        return replace(pipeline, calibration=whole, matched_calibration=next(iter(others), None))
-
-
-def _given(panel: Ints) -> Ranking:
-    return Ranking(panel, np.zeros((1, len(panel)), dtype=int))
-
-
-def _probabilities(pipeline: Pipeline, rows: Ints) -> Floats:
-    pairs = zip(*pipeline.held_out_logits(rows, matched=True), strict=True)
-    own = [pipeline.calibration_for(cohort).probabilities(logits) for logits, cohort in pairs]
-    return np.reshape(own, (len(rows), pipeline.table.classes))
 
 
 def _table(task: Task, reference: Reference, labels: Ints) -> Table:

@@ -118,7 +118,10 @@ def judge(
         suspects = list(suspects_of(findings, task, labels).items())
     else:
         reason = compared(metrics, unchecked)
-        suspects = list(doubted(by_candidate.doubts(), task, labels, {}).items())[:_DOUBTS_LISTED]
+        # Wrong labels shelter each other in the candidate, and a new site misleads the current one.
+        doubts = {row: d for row, d in by_current.doubts().items() if after[row].argmax() == d[1]}
+        doubts |= by_candidate.doubts()
+        suspects = list(doubted(doubts, task, labels, {}).items())[:_DOUBTS_LISTED]
     return Verdict(
         passed=not findings and not any(metric.worse for metric in metrics.values()),
         reason=reason,

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from adaptms.domain.evidence import MetricComparison
 from adaptms.domain.task import Task
 from adaptms.monitoring.label_swaps import Finding
@@ -16,8 +18,10 @@ _METRICS = {"auc": "AUC", "brier": "Brier score"}
 
 
 def swapped(task: Task, findings: Sequence[Finding]) -> str:
-    """Names the batch with the strongest evidence, which comes first."""
-    first = findings[0]
+    """Names the batch with the strongest evidence, which comes first, or the sheet around it."""
+    rows = findings[0].batch.rows
+    sheets = (f for f in findings if f.batch.is_sheet and np.isin(rows, f.batch.rows).all())
+    first = next(sheets, findings[0])
     sign = _SIGNS[first.check].format(*(task.classes[c] for c in first.classes))
     return (
         f"The labels of {first.batch.name} look swapped: {sign}. "

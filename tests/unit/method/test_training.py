@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from adaptms.domain.errors import InputError, NotReadyError
 from adaptms.domain.reference import Reference
+from adaptms.method.factors import Factors
 from adaptms.method.model import Model
 from adaptms.method.scoring import cohort_rows, score
 from adaptms.method.selection import significance
@@ -146,14 +147,26 @@ def test_a_panel_replaces_selection():
         fit(SAMPLES, panel=["absent"])
 
 
-def test_a_sparse_signal_earns_another_recipe_than_the_default():
-    recipe = fit(draw(300, effect=0.2 * np.eye(10)[1])).summary().recipe
-    assert recipe.top < 100 or recipe.weighting == 2
+def test_one_marker_is_not_drowned_by_the_long_lists():
+    marker = 0.35 * np.eye(10)[1]
+    new = draw(300, seed=1, effect=marker)
+    assert auc(new, score(new, fit(draw(80, effect=marker)))) > 0.9  # 0.95 is the most possible
 
 
-def test_several_sites_are_held_out_whole():
-    samples = [s for i, site in enumerate("abc") for s in draw(20, i, site=site)]
-    table = fit(samples + draw(6, 9, labels=[0] * 6, site="d")).table
-    tests = table.held_out_sites(np.arange(66))
-    assert len(tests) == 3 and (np.sum(tests, axis=0) == 1).all()
-    assert sorted(len(set(table.sites[test])) for test in tests) == [1, 1, 2]
+def test_a_nuisance_factor_is_found_from_the_proteins_that_a_run_has():
+    rng = np.random.default_rng(1)
+    labels, amounts = np.arange(120) % 2, rng.normal(size=120)
+    values = np.outer(amounts, rng.normal(0, 0.7, 80)) + rng.normal(0, 0.7, (120, 80))
+    values[:, :10] += 4 * labels[:, None]  # the disease is larger, and is no nuisance
+    factors = Factors.fit(values[:60], labels[:60], np.ones(60))
+    new = np.where(rng.random((60, 80)) < 0.5, np.nan, values[60:])
+    assert abs(np.corrcoef(factors.scores(new)[:, 0], amounts[60:])[0, 1]) > 0.9
+    assert Factors.fit(values[:60, :20], labels[:60], np.ones(60)) is None
+
+
+def test_a_model_at_chance_says_so_and_makes_no_call():
+    models = [fit(draw(60, seed, effect=0)) for seed in range(2, 7)]
+    at_chance = [model for model in models if model.summary().at_chance]
+    assert len(at_chance) >= 4 and not fit(SAMPLES).summary().at_chance
+    assert "chance" in at_chance[0].summary().notes[0]
+    assert {outcome.reason_code for outcome in score(NEW, at_chance[0])} == {"at_chance"}

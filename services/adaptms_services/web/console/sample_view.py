@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.ledger import Verification
-from adaptms.domain.outcome import Outcome
+from adaptms.domain.outcome import Outcome, ProteinInCohort
 from adaptms.domain.question import same_question
 from adaptms.domain.records import ModelRecord, TaskRecord
 from adaptms.domain.result import Result
-from adaptms.method.scoring import ProteinInCohort
 from adaptms.reports import charts
 from adaptms_services.answers.browsing import SampleRow
 from adaptms_services.answers.results import Course
