@@ -77,8 +77,9 @@ def words_of(name: str) -> list[str]:
     return [word.strip("0123456789").casefold() for word in dict.fromkeys(tokens + parts)]
 
 
-@lru_cache(maxsize=2**18)
 def _named(name: str, names: NamePatterns) -> RunType:
+    if not _compiled(names.qc + names.blank, "*").match(name.casefold()):
+        return "patient"  # nearly every name, at a tenth of the cost
     words = list(filter(None, words_of(name)))
     if any(map(_compiled(names.blank).match, words)):  # "QC_blank" is a blank
         return "blank"
@@ -86,5 +87,6 @@ def _named(name: str, names: NamePatterns) -> RunType:
 
 
 @lru_cache(maxsize=64)
-def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(fnmatch.translate(fold(p)) for p in patterns) or "(?!)")
+def _compiled(patterns: tuple[str, ...], around: str = "") -> re.Pattern[str]:
+    each = (fnmatch.translate(around + fold(pattern) + around) for pattern in patterns)
+    return re.compile("|".join(each) or "(?!)")

@@ -1,0 +1,84 @@
+"""The QC page: holds to clear, and each instrument's Levey-Jennings charts."""
+
+from collections import defaultdict
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from adaptms.reports.charts import Figure, Series, lines
+from adaptms_services.answers.qc import Chart
+from adaptms_services.web.access import Admin, TheHub, Viewer
+from adaptms_services.web.api.bodies import Reason
+from adaptms_services.web.console.rendering import go_to, page
+from adaptms_services.web.console.wording import plain, words
+
+router = APIRouter(prefix="/qc")
+
+_SHOWN = 40
+_EDGE = 6  # SD; a point far beyond it would flatten the limits
+_LIMITS = {2: ("#e69f00", "dash"), 3: ("#d55e00", "solid")}
+
+
+@router.get("")
+def overview(_: Viewer, request: Request, hub: TheHub) -> Response:
+    report = hub.qc.report(_SHOWN)
+    charts = [(chart, _figures(chart)) for chart in report.charts]
+    return page(request, "qc", report=report, charts=charts)
+
+
+@router.post("/clear")
+def clear(
+    actor: Admin,
+    hub: TheHub,
+    hold: Annotated[int, Form()],
+    reason: Annotated[Reason, Form()],
+    reject: Annotated[list[str] | None, Form()] = None,
+) -> Response:
+    hub.qc.clear(hold, reason, actor, reject or ())
+    return go_to("/qc")
+
+
+@router.post("/restart")
+def restart(
+    actor: Admin,
+    hub: TheHub,
+    reason: Annotated[Reason, Form()],
+    instrument: Annotated[str, Form()] = "",
+    site: Annotated[str, Form()] = "",
+) -> Response:
+    hub.qc.restart(instrument, site, reason, actor)
+    return go_to("/qc")
+
+
+def _figures(chart: Chart) -> list[Figure]:
+    """A chart per metric, in SDs; for blanks, their carry-over."""
+    points = defaultdict(list)
+    for number, run in enumerate(chart.runs, chart.total - len(chart.runs) + 1):
+        for own in run.readings:
+            text = f"{run.sample_id}: {plain(own.value)}, {own.z:+.1f} SD {' '.join(own.broken)}"
+            points[own.name].append((number, min(max(own.z, -_EDGE), _EDGE), text))
+        if run.carry_over is not None:
+            points["carry-over"].append((number, 100 * run.carry_over, run.sample_id))
+    draw = _carry_over if chart.series.material == "blank" else _levey_jennings
+    return [
+        draw(Series(words(name), x, y, text=text))
+        for name, own in points.items()
+        for x, y, text in [zip(*own, strict=True)]
+    ]
+
+
+def _carry_over(series: Series) -> Figure:
+    return lines([series], title=series.name, x_title="Blank", y_title="% of the run before", guide=1)
+
+
+def _levey_jennings(series: Series) -> Figure:
+    span = -_EDGE - 0.4, _EDGE + 0.4
+    figure = lines([series], title=series.name, x_title="Pool", y_title="SD", y_range=span, guide=0)
+    [mean] = figure["layout"]["shapes"]
+    figure["layout"]["height"] = 240
+    figure["layout"]["shapes"] += [
+        mean | {"y0": y, "y1": y, "line": {"color": colour, "width": 1, "dash": dash}}
+        for sd, (colour, dash) in _LIMITS.items()
+        for y in (-sd, sd)
+    ]
+    return figure
