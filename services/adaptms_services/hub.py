@@ -17,6 +17,7 @@ from adaptms_services.app.browsing import Browsing
 from adaptms_services.app.models import Models
 from adaptms_services.app.overview import Overview
 from adaptms_services.app.previews import Previews
+from adaptms_services.app.qc import Qc
 from adaptms_services.app.results import Results
 from adaptms_services.app.samples import Samples
 from adaptms_services.app.sites import Sites
@@ -29,6 +30,7 @@ from adaptms_services.messaging.embedded import LocalScorers
 from adaptms_services.scheduler.refresh import Refresher
 from adaptms_services.scheduler.timer import Timer
 from adaptms_services.scheduler.trainer import TrainingProcess, train
+from adaptms_services.scoring.controls import Controls
 from adaptms_services.scoring.dispatcher import Dispatcher
 from adaptms_services.scoring.worker import Scorer
 
@@ -61,6 +63,8 @@ class Hub:
         self.previews, self.browsing = Previews(store, self._scorer), Browsing(store, self._scorer)
         self.audit, self.tokens = Audit(store, refresher), Tokens(store)
         self.streams, self.webhooks = Streams(store, self.audit), Webhooks(store)
+        self._controls = Controls(store, self._scorer)
+        self.qc = Qc(store, self._controls)
         self.watchers = Watchers(store, serving)
         self.overview = Overview(store, self.tasks)
 
@@ -95,6 +99,7 @@ class Hub:
         """Start the hub's own scorers, once."""
         with self._starting:
             if self.scorers is None:
+                self._controls.catch_up()
                 self.scorers = LocalScorers(self.dispatcher, self._scorer, self._scorer_count)
             return self.scorers
 
@@ -138,4 +143,7 @@ class Hub:
     def _notice(self, recorded: Sequence[Event]) -> None:
         if isinstance(recorded[-1], Erased):
             self._scorer.forget()
-        self.dispatcher.notice(recorded)
+        try:
+            self._controls.notice(recorded)
+        finally:
+            self.dispatcher.notice(recorded)

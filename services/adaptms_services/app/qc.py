@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from statistics import fmean, stdev
 
-from adaptms.domain.errors import InputError, NotFoundError, StoreError
+from adaptms.domain.errors import InputError, NotFoundError
 from adaptms.domain.events import ControlJudged, QcHoldCleared, QcRestarted
 from adaptms.domain.names import category
 from adaptms.domain.qc import Control, Metric, Series
@@ -23,8 +22,7 @@ class Qc:
     def report(self, last: int) -> QcReport:
         """With the `last` runs of each chart."""
         store = self._store
-        with suppress(StoreError):  # a read-only home shows what it has
-            self._controls.judge()
+        self._controls.catch_up()
         return QcReport(
             holds=self.holds(),
             rejected=sorted(store.qc.rejected()),
@@ -70,7 +68,9 @@ class Qc:
             seq = transaction.next_seq - 1
         return cleared.model_copy(update={"seq": seq, "at": store.now(), "actor": actor})
 
-    def restart(self, instrument: str | None, site: str | None, reason: str, actor: str) -> QcRestarted:
+    def restart(
+        self, instrument: str | None, site: str | None, reason: str, actor: str
+    ) -> QcRestarted:
         """Judge an instrument's pools from now on by a new baseline, as after a service."""
         store, name, at = self._store, category(instrument or ""), category(site or "")
         known = list(dict.fromkeys(series.instrument for series in store.qc.charts()))

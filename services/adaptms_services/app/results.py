@@ -16,7 +16,7 @@ from adaptms.domain.ledger import LedgerEntry
 from adaptms.domain.records import TaskRecord
 from adaptms.domain.result import Recorded
 from adaptms.domain.rules.due import exclusion
-from adaptms.domain.rules.membership import members_of
+from adaptms.store.membership import membership
 from adaptms.store.store import Store
 from adaptms_services.answers.paging import Page, page_of
 from adaptms_services.answers.results import Skipped
@@ -127,7 +127,7 @@ class Results:
                     raise NotFoundError(f"ledger entry {seq} is not a changed call")
 
     def _why_no_model(self, record: TaskRecord) -> str:
-        members = members_of(record.task, self._store.samples)
+        members = membership(self._store, record.task).members
         if lacking := shortage(self._store, record.task, members):
             return f"it {lacking}"
         return record.decisions[-1].reason if record.decisions else "its first model is being built"

@@ -10,9 +10,10 @@ from adaptms.domain.errors import InputError
 from adaptms.domain.events import SiteCalibrated
 from adaptms.domain.names import category
 from adaptms.domain.records import Snapshot
-from adaptms.domain.rules.membership import members_of, usable
+from adaptms.domain.rules.membership import usable
 from adaptms.domain.sample import Sample
 from adaptms.method.sites import Basis, fit_site_offsets
+from adaptms.store.membership import membership
 from adaptms.store.references import load_offsets, load_reference, load_samples
 from adaptms.store.store import Store
 from adaptms_services.answers.tasks import Calibrated
@@ -53,7 +54,7 @@ class Sites:
                 "labelled runs" if basis == "labelled" else "runs of a subject measured elsewhere"
             )
             raise InputError(f'site "{site}" has no {runs}: check the "site" column, or name runs')
-        if not (elsewhere := [m for m in members_of(task, stored) if m.site != key]):
+        if not (elsewhere := [m for m in membership(store, task, stored).members if m.site != key]):
             raise InputError(f'the reference of "{name}" has no site but "{site}" to calibrate to')
         offsets = fit_site_offsets(
             task, load_reference(store, elsewhere), self._load(here), basis=basis,

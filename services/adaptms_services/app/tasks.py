@@ -8,9 +8,9 @@ from adaptms.domain.errors import InputError
 from adaptms.domain.events import TaskDefined, TaskRemoved
 from adaptms.domain.names import category
 from adaptms.domain.records import TaskRecord
-from adaptms.domain.rules.membership import members_of
 from adaptms.domain.task import Policy, Task
 from adaptms.method.classifiers import check_classifier
+from adaptms.store.membership import membership
 from adaptms.store.store import Store
 from adaptms_services.answers.tasks import Monitored, TaskStanding
 from adaptms_services.scheduler.alerts import monitor
@@ -56,7 +56,7 @@ class Tasks:
         """A task's definition, its reference now, what it lacks, and the model in use."""
         record = self._store.tasks.find(name)
         task, model = record.task, record.model
-        members = members_of(task, self._store.samples)
+        members = membership(self._store, task).members
         counts = Counter(task.class_of(member.metadata) for member in members)
         return TaskStanding(
             name=name,

@@ -37,6 +37,7 @@ COMMANDS = {
         "rollback": ("models", "Go back to an earlier version and hold there, or lift the hold."),
         "rescore": ("models", "Bring results up to the models in use."),
         "calibrate": ("monitoring", "Learn a site's offsets."),
+        "qc": ("qc", "Show each instrument's pools and blanks, and clear holds."),
         "monitor": ("monitoring", "Show live accuracy, drift and confounding."),
     },
     "Studies": {

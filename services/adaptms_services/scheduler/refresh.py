@@ -11,13 +11,15 @@ from adaptms.domain.errors import AdaptmsError, NotReadyError, StoreError
 from adaptms.domain.evidence import GateEvidence, Suspect
 from adaptms.domain.names import category
 from adaptms.domain.records import ModelRecord, Snapshot, TaskRecord
-from adaptms.domain.rules.membership import lacks, members_of, quantity_of
+from adaptms.domain.rules.membership import lacks, quantity_of
 from adaptms.domain.rules.promotion import fate_of, to_beat, why_no_candidate
 from adaptms.domain.task import Task
+from adaptms.store.membership import membership
 from adaptms.store.references import load_offsets, load_reference
 from adaptms.store.store import Store, Transaction
 from adaptms.store.tasks import encode_members
 from adaptms_services.answers.tasks import Refreshed, RefreshOutcome
+from adaptms_services.scheduler.screening import leave_out_failed
 from adaptms_services.scheduler.trainer import Gate, Order, Trained
 
 log = logging.getLogger(__name__)
@@ -56,12 +58,14 @@ class Refresher:
                 self.rebuild_if_needed(name, actor)
                 with store.steady():
                     record, samples = store.tasks.find(name), list(store.samples)
-                members = members_of(record.task, samples)
+                members = membership(store, record.task, samples).members
                 if lacking := shortage(store, record.task, members):
                     return self._report(name, "not_ready", lacking)
                 learnt = store.tasks.members(record.candidate) if record.candidate else {}
                 if reason := why_no_candidate(record, members, learnt, scheduled=scheduled):
                     return self._report(name, "unchanged", reason)
+                if leave_out_failed(store, record.task, members, GATE):
+                    continue
                 ids = (member.sample_id for member in members)
                 unscored = [s for s in ids if store.results.first(name, s) is None]
                 if record.model and unscored:  # a sample is scored before it is learnt from

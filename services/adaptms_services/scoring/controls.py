@@ -33,7 +33,7 @@ class Controls:
 
     def __init__(self, store: Store, scorer: Scorer) -> None:
         self._store, self._scorer = store, scorer
-        self._judging = threading.RLock()
+        self._judging, self._caught_up = threading.RLock(), False
         self._baselines: dict[Series, tuple[object, pools.Baseline]] = {}
         # Pools that were stored before then are charted, but hold nothing in retrospect.
         self._since = int(store.setting(_SINCE) or store.head.seq)
@@ -43,16 +43,26 @@ class Controls:
 
     def notice(self, recorded: Sequence[Event]) -> None:
         """The store's listener, ahead of the dispatcher: a hold precedes the results it covers."""
-        self.judge({e.sample_id for e in recorded if isinstance(e, Measured | Described)})
+        self._judge({e.sample_id for e in recorded if isinstance(e, Measured | Described)})
 
-    def judge(self, sample_ids: Iterable[str] | None = None) -> None:
-        """Those of these samples, or of all, that are controls and are due."""
+    def catch_up(self) -> None:
+        """Judge what a crash, a full disk or an earlier release has left."""
+        if not self._caught_up:
+            with suppress(StoreError):  # a read-only home shows what it has
+                self._judge(self._store.samples.ids())
+                self._caught_up = True
+
+    def _judge(self, sample_ids: Iterable[str]) -> None:
         qc = self._store.qc
-        if due := qc.unjudged(self._store.samples.ids() if sample_ids is None else sample_ids):
+        if due := qc.unjudged(sample_ids):
             with self._judging:
                 for sample, series, position in qc.unjudged(each[0].sample_id for each in due):
-                    with suppress(KeyError):  # erased meanwhile
+                    try:
                         self._record(sample, self._verdict(sample, series, position))
+                    except Exception:
+                        if self._store.samples.get(sample.sample_id):  # not erased meanwhile
+                            self._caught_up = False
+                            raise
 
     def baseline(self, series: Series, chart: Sequence[Control]) -> pools.Baseline | None:
         """With scores by the models in use, so that a new model is no shift."""
@@ -88,7 +98,9 @@ class Controls:
         scores: list[dict[str, float]] = [{} for _ in runs]
         for record, model in store.tasks.scoring():
             requests = [
-                Request(to_score(store, run, own, model), model.model_id, calibration_for(record, run))
+                Request(
+                    to_score(store, run, own, model), model.model_id, calibration_for(record, run)
+                )
                 for run, own in zip(runs, measurements, strict=True)
             ]
             outcomes = self._scorer.run(Batch(ACTOR, requests)).outcomes
@@ -107,9 +119,13 @@ class Controls:
                 return
             where = control.series.instrument
             if "carry_over" in control.rules:
-                transaction.add(CarryOverFound(sample_id=name, instrument=where, reason=control.reason))
+                transaction.add(
+                    CarryOverFound(sample_id=name, instrument=where, reason=control.reason)
+                )
             if control.verdict == "failed" and not store.qc.has_held(seq):
                 reason = f"a QC pool failed on {where}: {control.reason}"
-                placed = QcHoldPlaced(series=control.series, position=control.position, reason=reason)
+                placed = QcHoldPlaced(
+                    series=control.series, position=control.position, reason=reason
+                )
                 held = store.qc.covered_by(hold_for(placed, store.qc.charts()))
                 transaction.add(placed.model_copy(update={"samples": tuple(held)}))

@@ -14,6 +14,7 @@ from pydantic import ConfigDict, Field, PlainSerializer
 
 from adaptms.domain.evidence import Alert, GateEvidence, Suspect, UsualLevels
 from adaptms.domain.outcome import Quality, Status
+from adaptms.domain.qc import Control, Instrument, Position, Series
 from adaptms.domain.result import ResultBrief
 from adaptms.domain.source import SheetSource, Source
 from adaptms.domain.summary import ModelSummary
@@ -49,6 +50,12 @@ class Kind(StrEnum):
     CALL_CHANGED = "call_changed"
     ACKNOWLEDGED = "acknowledged"
     DRIFT = "drift"
+    QC = "qc"
+    QC_HOLD = "qc_hold"
+    QC_CLEARED = "qc_cleared"
+    QC_RESTARTED = "qc_restarted"
+    CARRY_OVER = "carry_over"
+    LEFT_OUT = "left_out"
     WITHDRAWN = "withdrawn"
     ERASED = "erased"
     LOST = "lost"
@@ -296,6 +303,56 @@ class AlertRaised(Event, Alert):
     kind: Kind = Kind.DRIFT
 
 
+class ControlJudged(Event, Control):
+    """A pool or a blank. It is judged again if a sheet places it elsewhere."""
+
+    kind: Kind = Kind.QC
+
+
+class QcNews(Event):
+    """What quality control announces."""
+
+    reason: str
+
+
+class QcHoldPlaced(QcNews):
+    """A pool failed. The hold outlasts whatever becomes of that pool."""
+
+    kind: Kind = Kind.QC_HOLD
+    series: Series
+    position: Position
+    samples: tuple[str, ...] = ()  # held at this moment; later runs join them unannounced
+
+
+class QcHoldCleared(QcNews):
+    kind: Kind = Kind.QC_CLEARED
+    instrument: Instrument
+    entries: tuple[int, ...]  # the failures
+    samples: tuple[str, ...]  # let go
+    rejected: tuple[str, ...]  # held until they are measured again
+
+
+class QcRestarted(QcNews):
+    """An instrument's later pools make a new baseline."""
+
+    kind: Kind = Kind.QC_RESTARTED
+    instrument: Instrument
+
+
+class CarryOverFound(QcNews):
+    kind: Kind = Kind.CARRY_OVER
+    instrument: Instrument
+
+
+class RunLeftOut(Event):
+    """A labelled run is unlike the others of its instrument: the task does not learn from it."""
+
+    kind: Kind = Kind.LEFT_OUT
+    measurement_seq: int
+    instrument: Instrument
+    reason: str
+
+
 class Withdrawn(Event):
     kind: Kind = Kind.WITHDRAWN
     samples: tuple[str, ...]
@@ -352,4 +409,4 @@ def kinds_of(*classes: type[Event]) -> tuple[Kind, ...]:
 
 
 # On the events stream and to webhooks.
-ANNOUNCED = kinds_of(Decision, CallChanged, AlertRaised)
+ANNOUNCED = kinds_of(Decision, CallChanged, AlertRaised, QcNews)

@@ -117,7 +117,9 @@ class Qc:
     def left_out(self, task: str, sample: Snapshot) -> str | None:
         """Why a refresh found the run unlike its site's, if it did."""
         found = self._left_out.get((task, sample.measurement.seq))
-        return found.reason if found and found.instrument == instrument_of(sample.metadata) else None
+        return (
+            found.reason if found and found.instrument == instrument_of(sample.metadata) else None
+        )
 
     def apply(self, event: events.Event) -> None:
         """For the store: fold in the next event, after the samples have."""

@@ -16,6 +16,7 @@ from adaptms.store.entries import Draft
 from adaptms.store.history import History
 from adaptms.store.home import is_read_only, own
 from adaptms.store.ledger import Ledger
+from adaptms.store.qc import Qc
 from adaptms.store.results import Results
 from adaptms.store.samples import Samples
 from adaptms.store.schema import Mode
@@ -83,6 +84,7 @@ class Store:
             self.samples = Samples(self.history, bytes.fromhex(self._random_setting("secret")))
             self.tasks = Tasks(self.history, self.samples)
             self.results = Results(self._ledger, self.history, self.samples)
+            self.qc = Qc(self.samples)
             self.tokens = Tokens()
             self._load()
             self._recover()
@@ -224,7 +226,7 @@ class Store:
         return recorded
 
     def _apply(self, event: Event) -> None:
-        for part in (self.samples, self.tasks, self.results, self.tokens):
+        for part in (self.samples, self.tasks, self.results, self.qc, self.tokens):
             part.apply(event)
         if isinstance(event, EntriesLost):
             self.losses += (event,)

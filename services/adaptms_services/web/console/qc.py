@@ -68,7 +68,9 @@ def _figures(chart: Chart) -> list[Figure]:
 
 
 def _carry_over(series: Series) -> Figure:
-    return lines([series], title=series.name, x_title="Blank", y_title="% of the run before", guide=1)
+    return lines(
+        [series], title=series.name, x_title="Blank", y_title="% of the run before", guide=1
+    )
 
 
 def _levey_jennings(series: Series) -> Figure:
