@@ -14,6 +14,7 @@ from adaptms.domain.events import Erased, Event
 from adaptms.store.store import Listener, Store
 from adaptms_services.app.audit import Audit
 from adaptms_services.app.browsing import Browsing
+from adaptms_services.app.identity import Identity
 from adaptms_services.app.models import Models
 from adaptms_services.app.overview import Overview
 from adaptms_services.app.previews import Previews
@@ -66,7 +67,8 @@ class Hub:
         self._controls = Controls(store, self._scorer)
         self.qc = Qc(store, self._controls)
         self.watchers = Watchers(store, serving)
-        self.overview = Overview(store, self.tasks)
+        self.identity = Identity(store)
+        self.overview = Overview(store, self.identity, self.tasks)
 
         self._wired = ExitStack()
         self._wired.callback(store.close)

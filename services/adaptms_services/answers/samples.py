@@ -10,7 +10,9 @@ from adaptms.domain.result import Result
 from adaptms.domain.types import Value
 from adaptms.formats.receipts import Reading
 
-Fate = Literal["new", "revised", "unchanged"]
+Fate = Literal["new", "revised", "unchanged", "held", "set_aside", "superseded"]
+# The sample's results are not from these values.
+NOT_TAKEN = ("held", "set_aside", "superseded")
 
 
 LISTED_CELLS = 10_000
@@ -43,6 +45,10 @@ class Receipt(Value):
     measurement: Fate | None = Field(default=None, description="Null if the event had none.")
     metadata_changed: bool = False
     changes: Changes | None = Field(default=None, exclude_if=lambda changes: changes is None)
+    note: str | None = Field(
+        default=None, exclude_if=lambda note: note is None, description="Why a run was not taken."
+    )
+    file: str | None = Field(default=None, exclude_if=lambda file: file is None)
     error: str | None = None
 
 
@@ -56,6 +62,7 @@ class LinesReceipt(Value):
 
     accepted: int
     refused: list[RefusedLine]
+    held: list[Receipt] = Field(default=[], exclude_if=lambda held: not held)
 
 
 class Counts(Value):
@@ -69,7 +76,8 @@ class Counts(Value):
 class Added(Reading):
     """What became of a delivery of files."""
 
-    samples: list[str] = Field(description="The ids that came with a measurement.")
+    samples: list[str] = Field(description="The ids whose measurement is the one that came.")
+    held: list[Receipt] = Field(default=[], description="Runs that were not taken for their id.")
     counts: Counts
     changes: Changes
     errors: list[str] = Field(description="A line for each thing that was refused.")

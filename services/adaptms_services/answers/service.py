@@ -57,6 +57,8 @@ class Contents(Value):
 
     samples: int
     awaiting: int = Field(description="Rows of sheets whose runs have not come.")
+    conflicts: int = Field(description="Runs under ids in use, held until a person settles them.")
+    mix_ups: int = Field(description="Specimens whose runs differ in subject or label.")
     withdrawn: int
     results: int
     ledger_entries: int

@@ -96,18 +96,20 @@ class Audit:
         erase: bool = False,
     ) -> Withdrawal:
         """From the moment it is recorded, no result uses them. Returns once models are rebuilt."""
-        store, stored = self._store, self._store.samples
+        store, stored, held = self._store, self._store.samples, self._store.conflicts
         if not samples and not subjects:
             raise InputError("name a sample or a subject to withdraw")
         with store.transaction(actor) as transaction:
-            theirs = (sample_id for name in subjects for sample_id in stored.find_subject(name))
+            # Someone may have nothing but a run that is held under another's id.
+            known = (n for n in subjects if stored.of_subject(n) or not held.seqs_about((), [n]))
+            theirs = (sample_id for name in known for sample_id in stored.find_subject(name))
             gone = tuple(sorted({*map(stored.find, samples), *theirs}))
             people = tuple(stored.pseudonym(category(name)) for name in subjects)
             sources = {found.measurement.source.name for found in map(stored.get, gone) if found}
             artifacts = store.tasks.artifacts_holding(gone)
             transaction.add(Withdrawn(samples=gone, subjects=people, reason=reason))
             if erase:
-                seqs = store.history.seqs_about(gone)
+                seqs = store.history.seqs_about(gone) | held.seqs_about(gone, subjects)
                 seqs.update(filter(None, map(store.tasks.artifact_seq, artifacts)))
                 transaction.add(Erased(samples=gone, subjects=people, entries=tuple(sorted(seqs))))
         store.purge()

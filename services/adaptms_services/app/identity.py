@@ -1,19 +1,31 @@
 """Conflicts, for a person to settle; and the runs of one specimen, side by side."""
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 
 from adaptms.domain import fingerprint
 from adaptms.domain.errors import InputError, NotFoundError
-from adaptms.domain.events import ConflictSettled, Described, Measured, RunHeld, Settlement, TwinsSeparated
+from adaptms.domain.events import (
+    ConflictSettled,
+    Described,
+    Measured,
+    RunHeld,
+    Settlement,
+    TwinsSeparated,
+)
 from adaptms.domain.names import category, is_generic
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.specimens import differ
 from adaptms.domain.types import Metadata
 from adaptms.store.conflicts import Conflict
 from adaptms.store.store import Store, Transaction
-from adaptms_services.answers.identity import Agreement, ConflictShown, RunBrief, RunCall, Specimen, SpecimenRun
+from adaptms_services.answers.identity import (
+    Agreement,
+    ConflictShown,
+    RunBrief,
+    RunCall,
+    Specimen,
+    SpecimenRun,
+)
 from adaptms_services.answers.paging import Page, page_of
 from adaptms_services.ingest.identity import own_id
 from adaptms_services.ingest.twins import record_twins
@@ -25,7 +37,12 @@ class Identity:
         self._store = store
 
     def conflicts(
-        self, cursor: int | None = None, limit: int = 100, *, everything: bool = False, sample: str | None = None
+        self,
+        cursor: int | None = None,
+        limit: int = 100,
+        *,
+        everything: bool = False,
+        sample: str | None = None,
     ) -> Page[ConflictShown]:
         """Those that wait, or all, oldest first."""
         store = self._store
@@ -53,13 +70,22 @@ class Identity:
                 self._store_as(transaction, conflict, held.sample_id)
             transaction.add(
                 ConflictSettled(
-                    sample_id=held.sample_id, conflict=seq, decision=decision, became=became, reason=reason
+                    sample_id=held.sample_id,
+                    conflict=seq,
+                    decision=decision,
+                    became=became,
+                    reason=reason,
                 )
             )
         return self._shown(store.conflicts.find(seq))
 
     def specimens(
-        self, cursor: int | None = None, limit: int = 100, *, mix_ups: bool = False, sample: str | None = None
+        self,
+        cursor: int | None = None,
+        limit: int = 100,
+        *,
+        mix_ups: bool = False,
+        sample: str | None = None,
     ) -> Page[Specimen]:
         """Those that were run more than once, oldest first."""
         store = self._store
@@ -69,7 +95,7 @@ class Identity:
             sorted(
                 (
                     runs
-                    for runs in self._groups(list(names))
+                    for runs in store.twins.specimens(names)
                     if self._place(runs) > (cursor or 0)
                     and (not mix_ups or store.twins.mixed_up(runs))
                 ),
@@ -83,7 +109,7 @@ class Identity:
     def waiting(self) -> tuple[int, int]:
         """How many conflicts, and how many possible mix-ups."""
         store = self._store
-        groups = self._groups(list(store.twins.linked()))
+        groups = store.twins.specimens(store.twins.linked())
         mix_ups = sum(bool(store.twins.mixed_up(runs)) for runs in groups)
         return sum(conflict.waits for conflict in store.conflicts.all()), mix_ups
 
@@ -98,7 +124,9 @@ class Identity:
                     f'"{name}" has no twin by its values. If a `specimen` is wrong, correct that.'
                 )
             transaction.add(
-                made := TwinsSeparated(sample_id=sample.sample_id, twins=sample.twins, reason=reason)
+                made := TwinsSeparated(
+                    sample_id=sample.sample_id, twins=sample.twins, reason=reason
+                )
             )
         return made
 
@@ -140,13 +168,6 @@ class Identity:
             stored=_brief(stored.measurement, stored.metadata),
             settled=conflict.settled,
         )
-
-    def _groups(self, names: Sequence[str]) -> Iterator[list[Snapshot]]:
-        seen: set[str] = set()
-        for name in names:
-            if name not in seen and (runs := self._store.twins.specimen(name)):
-                seen.update(run.sample_id for run in runs)
-                yield runs
 
     def _place(self, runs: list[Snapshot]) -> int:
         return self._store.samples.first_seq(runs[0])
@@ -190,5 +211,9 @@ class Identity:
 
 def _brief(run: Measured | RunHeld, metadata: Metadata) -> RunBrief:
     return RunBrief(
-        source=run.source.name, at=run.at, depth=run.depth, quantity=run.quantity, metadata=dict(metadata)
+        source=run.source.name,
+        at=run.at,
+        depth=run.depth,
+        quantity=run.quantity,
+        metadata=dict(metadata),
     )

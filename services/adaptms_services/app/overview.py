@@ -3,19 +3,23 @@
 from adaptms.domain.events import Kind, Refused
 from adaptms.store.store import Store
 from adaptms_services.answers.service import Contents
+from adaptms_services.app.identity import Identity
 from adaptms_services.app.tasks import Tasks
 
 _REFUSALS = 10
 
 
 class Overview:
-    def __init__(self, store: Store, tasks: Tasks) -> None:
-        self._store, self._tasks = store, tasks
+    def __init__(self, store: Store, identity: Identity, tasks: Tasks) -> None:
+        self._store, self._identity, self._tasks = store, identity, tasks
 
     def contents(self) -> Contents:
         store = self._store
         refused = store.history.search(kinds=[Kind.REFUSED], limit=_REFUSALS)
+        conflicts, mix_ups = self._identity.waiting()
         return Contents(
+            conflicts=conflicts,
+            mix_ups=mix_ups,
             samples=len(store.samples),
             awaiting=len(store.samples.awaiting()),
             withdrawn=len(store.samples.withdrawn),

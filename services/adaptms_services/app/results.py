@@ -98,6 +98,9 @@ class Results:
                 if excluded := exclusion(record.model.task, sample, past.parent):
                     why = f"does not apply: {excluded}"
                     skipped[record.name, "not_applicable", why].append(sample.sample_id)
+                elif past.last and past.last.measurement_seq != sample.measurement.seq:
+                    why = "not ready: the cohort was searched again, and its new model comes first"
+                    skipped[record.name, "not_ready", why].append(sample.sample_id)
                 elif past.last:
                     seqs.append(past.last.seq)
                 else:

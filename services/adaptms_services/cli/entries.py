@@ -89,6 +89,12 @@ def _gist(entry: LedgerEntry) -> object:
             return event.metadata
         case events.Measured():
             return f"revision {event.revision}, {event.depth} proteins, from {event.source.name}"
+        case events.RunHeld():
+            return f"held ({event.cause}), {event.depth} proteins, from {event.source.name}"
+        case events.ConflictSettled():
+            return f"conflict {event.conflict}: {event.became or event.decision}; {event.reason}"
+        case events.TwinsFound():
+            return f"twin of {event.twin}: {event.distance} apart, and strangers {event.strangers}"
         case events.CallChanged():
             was = _said(event.previous_status, event.previous_call)
             return f"{was} to {_said(event.status, event.call)} ({event.why})"

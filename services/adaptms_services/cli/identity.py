@@ -37,7 +37,11 @@ def list_conflicts(
 
 @conflicts.command()
 def replace(
-    ctx: typer.Context, numbers: Numbers = None, every: Every = False, reason: Reason = None, as_json: AsJson = False
+    ctx: typer.Context,
+    numbers: Numbers = None,
+    every: Every = False,
+    reason: Reason = None,
+    as_json: AsJson = False,
 ) -> None:
     """It is the same sample: its values replace those stored."""
     _settle(ctx, "replace", numbers, every, reason, as_json)
@@ -60,7 +64,11 @@ def another(
 
 @conflicts.command()
 def discard(
-    ctx: typer.Context, numbers: Numbers = None, every: Every = False, reason: Reason = None, as_json: AsJson = False
+    ctx: typer.Context,
+    numbers: Numbers = None,
+    every: Every = False,
+    reason: Reason = None,
+    as_json: AsJson = False,
 ) -> None:
     """It is not wanted. It stays in the ledger, and can still be taken later."""
     _settle(ctx, "discard", numbers, every, reason, as_json)
@@ -75,7 +83,9 @@ def list_twins(
 ) -> None:
     """List the specimens that were run more than once."""
     with connect(ctx) as client:
-        found = list(client.pages("/api/twins", Specimen, sys.maxsize, mix_ups=mix_ups, sample=sample))
+        found = list(
+            client.pages("/api/twins", Specimen, sys.maxsize, mix_ups=mix_ups, sample=sample)
+        )
     rows = (row for number, one in enumerate(found, 1) for row in _twin_rows(number, one))
     return emit(found) if as_json else table(rows, "No twins.")
 
@@ -107,7 +117,9 @@ def _settle(
         raise InputError("give numbers from `adaptms conflicts`, or --all")
     body = given({"decision": decision, "new_id": new_id, "reason": reason})
     with connect(ctx, writes=True) as client:
-        chosen = numbers or [c.id for c in client.pages("/api/conflicts", ConflictShown, sys.maxsize)]
+        chosen = numbers or [
+            c.id for c in client.pages("/api/conflicts", ConflictShown, sys.maxsize)
+        ]
         done = [client.post(f"/api/conflicts/{number}", body, ConflictShown) for number in chosen]
     return emit(done) if as_json else table(map(_conflict_row, done), "No conflicts.")
 
@@ -131,7 +143,11 @@ def _twin_rows(number: int, specimen: Specimen) -> Iterator[dict[str, object]]:
         }  # fmt: skip
         for task in specimen.tasks:
             for result in (r for r in task.results if r.sample_id == run.sample_id):
-                marks = " (stands)" * (task.stands == run.sample_id) + " (calls differ)" * (task.agree is False)
+                marks = " (stands)" * (task.stands == run.sample_id) + " (calls differ)" * (
+                    task.agree is False
+                )
                 row[f"task {task.task}"] = f"{result.status} {result.call or ''}".strip() + marks
-        differing = (f"{column} {run.metadata.get(column, 'unknown')}" for column in specimen.mix_up)
+        differing = (
+            f"{column} {run.metadata.get(column, 'unknown')}" for column in specimen.mix_up
+        )
         yield row | {"possible mix-up": ", ".join(differing) or None}

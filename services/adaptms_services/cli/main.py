@@ -22,6 +22,8 @@ COMMANDS = {
         "label": ("samples", "Add or correct labels and metadata."),
         "awaiting": ("awaiting", "List or drop sheet rows whose runs have not come."),
         "score": ("samples", "Store samples, wait, and print their results."),
+        "conflicts": ("identity", "Settle runs that came under an id in use."),
+        "twins": ("identity", "Show the runs of one specimen, and possible mix-ups."),
         "results": ("results", "Print the latest results."),
         "history": ("history", "Follow a sample across models, or a subject across visits."),
         "changes": ("entries", "Review calls that have changed."),

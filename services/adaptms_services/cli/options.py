@@ -112,6 +112,11 @@ def read_options(
     source: Annotated[str | None, option("NAME", "Tells this search's F1 from any other.")] = None,
     site: Annotated[str | None, option("NAME", "Of these runs, unless a sheet says.")] = None,
     instrument: Annotated[str | None, option("NAME", "Of these runs, unless a sheet says.")] = None,
+    engine_version: Annotated[str | None, option("TEXT", "Of the search, for provenance.")] = None,
+    library: Annotated[str | None, option("NAME", "Of the search, for provenance.")] = None,
+    revises: Annotated[
+        bool | None, typer.Option("--revises", help="Runs under ids in use are those samples.")
+    ] = None,
     reference_channels: Annotated[
         list[str] | None,
         option(

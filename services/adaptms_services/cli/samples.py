@@ -79,6 +79,7 @@ def score(
     for skipped in answer.skipped:
         samples = some(skipped.samples, "sample")
         warn(f'Task "{skipped.task}", for {samples}: {skipped.reason}')
+    answer.errors.extend(f"not scored: {line}" for line in _held(answer))
     if pending := answer.pending:
         answer.errors.append(
             f"{some(pending, 'sample')}: stored but not scored: the hub has no scorer, or is "
@@ -123,7 +124,8 @@ def summary(answer: Added) -> str:
     values = f" Values: {changes.new} new, {changes.replaced} replaced."
     has_sheet = any(isinstance(file.report, SheetReport) for file in answer.files)
     metadata = f"Metadata: {counts.metadata_changed} changed."
-    return samples * bool(answer.samples) + metadata + values * has_sheet
+    held = f"Not taken for their ids: {len(answer.held)}. " * bool(answer.held)
+    return samples * bool(answer.samples) + held + metadata + values * has_sheet
 
 
 def print_changes(changes: Changes) -> None:
@@ -189,8 +191,19 @@ def _finish(answer: Added, as_json: bool) -> None:
     for note in list(notes)[:_LISTED]:
         warn(f"Note: {note}")
     print_changes(answer.changes)
+    for line in _held(answer):
+        warn(line)
     print_unmatched(answer.unmatched)
     return fail_on(answer.errors)
+
+
+def _held(answer: Added) -> list[str]:
+    lines = [
+        f"{run.sample_id} in {run.file} is {str(run.measurement).replace('_', ' ')}: {run.note}"
+        for run in answer.held[:_LISTED]
+    ]
+    more = len(answer.held) - _LISTED
+    return [*lines, f"and {more} more, which `add --json` lists"] if more > 0 else lines
 
 
 def _file_row(file: FileRead) -> dict[str, object]:

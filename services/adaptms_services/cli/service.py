@@ -100,6 +100,10 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
     shown["url"] = client.url if found.serving else None
     if as_json:
         return emit([shown])
+    shown["conflicts"] = f"{n} held: see `adaptms conflicts`" if (n := found.conflicts) else None
+    shown["mix_ups"] = (
+        f"{n} possible: see `adaptms twins --mix-ups`" if (n := found.mix_ups) else None
+    )
     if found.redis:
         shown["redis"]["workers"] = [worker.name for worker in found.redis.workers] or 0
     fields(

@@ -34,6 +34,8 @@ class FileNote(BaseModel):
     name: _Name | None = None
     sha256: _Name | None = None
     format: _Name | None = None
+    engine_version: _Name | None = None
+    library: _Name | None = None
 
 
 class EventBody(BaseModel):
@@ -52,6 +54,7 @@ class EventBody(BaseModel):
     source: _Name | None = Field(None, description="Qualifies a generic sample id such as F1.")
     genes: dict[str, str] = Field({}, description="Protein -> gene names.")
     file: FileNote | None = None
+    revises: bool = Field(False, description="If the id is in use, this is that same sample.")
     sheet: SheetSource | None = Field(
         None, description="Makes the metadata a sheet's row, which undoes no later correction."
     )
@@ -90,6 +93,7 @@ def parse_event(raw: bytes) -> SampleEvent:
         body.genes,
         body.sheet,
         frozenset(map(fold, body.unless_known)),
+        body.revises,
     )
 
 
@@ -98,6 +102,8 @@ def format_event(event: SampleEvent) -> bytes:
     body: dict[str, Any] = {"sample_id": event.sample_id, "metadata": dict(event.metadata)}
     if event.sheet:
         body["sheet"] = event.sheet.model_dump()
+    if event.revises:
+        body["revises"] = True
     if event.unless_known:
         body["unless_known"] = sorted(event.unless_known)
     if (measured := event.measurement) is not None:

@@ -7,7 +7,7 @@ from adaptms.domain.sample import SampleEvent
 from adaptms.formats.delivery import Delivery, Upload, read_delivery
 from adaptms.formats.options import ReadOptions
 from adaptms.store.store import Store
-from adaptms_services.answers.samples import Added, Counts, Receipt
+from adaptms_services.answers.samples import NOT_TAKEN, Added, Counts, Receipt
 from adaptms_services.ingest import changes
 from adaptms_services.ingest.plexes import late_ratios
 from adaptms_services.ingest.worker import foresee, ingest, refuse
@@ -57,7 +57,10 @@ def _added(delivery: Delivery, receipts: list[Receipt]) -> Added:
     counts = Counter(receipt.measurement for receipt in stored)
     return Added(
         **dict(delivery.reading),
-        samples=list(dict.fromkeys(r.sample_id for r in stored if r.measurement)),
+        samples=list(
+            dict.fromkeys(r.sample_id for r in stored if r.measurement not in (None, *NOT_TAKEN))
+        ),
+        held=[receipt for receipt in stored if receipt.measurement in NOT_TAKEN],
         counts=Counts(
             new=counts["new"],
             revised=counts["revised"],

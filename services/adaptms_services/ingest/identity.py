@@ -136,7 +136,9 @@ def _control_run(
     name = own_id(event.sample_id, measured.hash)
     own = replace(event, sample_id=name, metadata={**kept, **event.metadata})
     known = store.samples.get(name)
-    return Placement(replace(event, sample_id=name), "unchanged") if known else Placement(own, "new")
+    return (
+        Placement(replace(event, sample_id=name), "unchanged") if known else Placement(own, "new")
+    )
 
 
 def _is_new_search(stored: Measured, event: SampleEvent) -> bool:

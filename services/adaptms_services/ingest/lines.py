@@ -6,7 +6,7 @@ from typing import IO
 from adaptms.domain.errors import InputError
 from adaptms.domain.sample import SampleEvent
 from adaptms.store.store import Store
-from adaptms_services.answers.samples import LinesReceipt, RefusedLine
+from adaptms_services.answers.samples import NOT_TAKEN, LinesReceipt, RefusedLine
 from adaptms_services.ingest.events import MAX_EVENT_BYTES, parse_event
 from adaptms_services.ingest.worker import ingest, refuse
 
@@ -38,6 +38,7 @@ def ingest_lines(store: Store, file: IO[bytes], actor: str) -> LinesReceipt:
         refuse(store, f"event on line {number}", reason, actor)
     return LinesReceipt(
         accepted=sum(not receipt.error for receipt in receipts),
+        held=[receipt for receipt in receipts if receipt.measurement in NOT_TAKEN],
         refused=[RefusedLine(line=number, error=reason) for number, reason in refused],
     )
 

@@ -1,16 +1,26 @@
 """Append samples, metadata and labels to the store. What is already there is a no-op."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from itertools import repeat
 
-from adaptms.domain.events import Described, Measured, Refused
-from adaptms.domain.names import category
-from adaptms.domain.sample import UNSPECIFIED, SampleEvent
-from adaptms.store.samples import Samples
+from adaptms.domain import events as facts
+from adaptms.domain import fingerprint
+from adaptms.domain.rules.revisions import SEARCHED_AGAIN, has_grown
+from adaptms.domain.sample import Measurement, SampleEvent
+from adaptms.domain.source import Source
 from adaptms.store.store import Store, Transaction
-from adaptms_services.answers.samples import Fate, Receipt
+from adaptms_services.answers.samples import NOT_TAKEN, Fate, Receipt
 from adaptms_services.ingest.changes import news
+from adaptms_services.ingest.identity import Placement, own_metadata, place, stated
 
+log = logging.getLogger(__name__)
+
+_WHY_HELD: dict[facts.HoldCause, str] = {
+    "values": "its values are not evidently those of the run stored under this id",
+    "subject": "the run stored under this id is another subject's",
+    "failed": "it has far fewer proteins than the run stored under this id, which stands",
+}
 _CHUNK = 256  # events per commit: a large matrix must not keep results from being recorded
 _CHUNK_VALUES = 2_000_000  # and a commit must fit in the database's memory
 
@@ -28,94 +38,174 @@ def ingest(
     receipts = []
     for chunk in _chunks(zip(events, repeat(None) if places is None else places, strict=False)):
         with store.transaction(actor) as transaction:
-            receipts += [_take(store.samples, transaction, *placed) for placed in chunk]
+            receipts += _take_all(store, transaction, chunk)
+    if held := sum(receipt.measurement == "held" for receipt in receipts):
+        log.info("%d runs under ids in use are held: see `adaptms conflicts`", held)
     return receipts
 
 
 def foresee(store: Store, events: Iterable[SampleEvent]) -> list[Receipt]:
     """What `ingest` would answer. Nothing is stored."""
     receipts = []
-    earlier: dict[str, str] = {}  # sample -> the hash of its measurement among these events
-    for event in events:
-        receipt = _take(store.samples, Transaction(store), event, None)
-        if event.measurement and not receipt.error:
-            if (last := earlier.get(event.sample_id)) is not None:
-                fate: Fate = "unchanged" if last == event.measurement.hash else "revised"
-                receipt = Receipt(sample_id=event.sample_id, measurement=fate)
-            earlier[event.sample_id] = event.measurement.hash
-        receipts.append(receipt)
+    earlier: dict[str, Measurement] = {}  # of the samples that these events would make
+    for chunk in _chunks(zip(events, repeat(None))):
+        taken = _take_all(store, Transaction(store), chunk)
+        for (event, _), receipt in zip(chunk, taken, strict=True):
+            if receipt.measurement == "new" and (measured := event.measurement):
+                first = earlier.setdefault(event.sample_id, measured)
+                receipt = receipt if first is measured else _foreseen(event, first, measured)
+            receipts.append(receipt)
     return receipts
+
+
+def why_held(cause: facts.HoldCause) -> str:
+    return _WHY_HELD[cause]
+
+
+def add_run(
+    store: Store,
+    transaction: Transaction,
+    sample_id: str,
+    measured: Measurement,
+    source: Source,
+    basis: facts.Basis | None,
+    stream_place: str | None = None,
+) -> None:
+    """As a new sample's measurement, or as the next revision."""
+    current = store.samples.get(sample_id)
+    revision = facts.Measured(
+        sample_id=sample_id,
+        revision=current.measurement.revision + 1 if current else 1,
+        hash=measured.hash,
+        quantity=measured.quantity,
+        depth=len(measured.proteins),
+        source=source,
+        basis=basis if current else None,
+        fingerprint=fingerprint.encode(fingerprint.of(measured)),
+        stream_place=stream_place,
+    )
+    transaction.add(revision, measured)
 
 
 def refuse(store: Store, name: str, reason: str, actor: str) -> None:
     """Keep the reason why a file or event was not stored, for people to read."""
-    store.append([Refused(name=name[:500], reason=reason[:2000])], actor)
+    store.append([facts.Refused(name=name[:500], reason=reason[:2000])], actor)
 
 
 def _chunks(items: Iterable[_Placed]) -> Iterator[list[_Placed]]:
     """A sample occurs once in a chunk, so each event is compared with what came before it."""
     chunk: dict[str, _Placed] = {}
     values = 0
-    for event, place in items:
+    for event, at in items:
         if len(chunk) == _CHUNK or values >= _CHUNK_VALUES or event.sample_id in chunk:
             yield list(chunk.values())
             chunk, values = {}, 0
-        chunk[event.sample_id] = event, place
+        chunk[event.sample_id] = event, at
         values += len(event.measurement.proteins) if event.measurement else 0
     if chunk:
         yield list(chunk.values())
 
 
-def _take(
-    samples: Samples, transaction: Transaction, event: SampleEvent, place: str | None
-) -> Receipt:
-    sample_id, measured, fate = event.sample_id, event.measurement, _fate(samples, event)
-    if error := _objection(samples, event, fate):
+def _take_all(store: Store, transaction: Transaction, chunk: list[_Placed]) -> list[Receipt]:
+    placed = place(store, [event for event, _ in chunk])
+    return [_take(store, transaction, one, at) for one, (_, at) in zip(placed, chunk, strict=True)]
+
+
+def _take(store: Store, transaction: Transaction, placed: Placement, at: str | None) -> Receipt:
+    event, samples = placed.event, store.samples
+    sample_id, measured = event.sample_id, event.measurement
+    if samples.is_erased(sample_id, event.metadata.get("subject")):
+        error = f'"{sample_id}" or its subject was erased, and is not stored again'
         return Receipt(sample_id=sample_id, error=error)
-    known = samples.metadata(sample_id)
+    if placed.cause or (placed.conflict and placed.fate != "revised"):
+        return _keep_apart(store, transaction, placed)
     values, changes = news(samples, event)
     if values:
-        merged = {k: value for k, value in {**known, **values}.items() if value is not None}
+        merged = {
+            k: v for k, v in {**samples.metadata(sample_id), **values}.items() if v is not None
+        }
         transaction.add(
-            Described(sample_id=sample_id, metadata=merged, sheet=event.sheet, stream_place=place)
+            facts.Described(
+                sample_id=sample_id, metadata=merged, sheet=event.sheet, stream_place=at
+            )
         )
-    if measured and fate != "unchanged":
-        current = samples.get(sample_id)
-        revision = Measured(
+    if measured and placed.fate in ("new", "revised"):
+        add_run(store, transaction, sample_id, measured, event.source, placed.basis, at)
+        transaction.name_genes(event.genes)
+    if placed.conflict and not placed.conflict.settled:
+        _settle(transaction, placed.conflict.held, "replace", "it was sent again as a revision")
+    note = None
+    if placed.fate in NOT_TAKEN:
+        note = "these values were stored before, and revised since. --revises goes back to them"
+    return Receipt(
+        sample_id=sample_id,
+        measurement=placed.fate,
+        metadata_changed=bool(values),
+        changes=changes,
+        note=note,
+        file=note and event.source.name,
+    )
+
+
+def _keep_apart(store: Store, transaction: Transaction, placed: Placement) -> Receipt:
+    """Nothing of the event reaches the sample that has its id."""
+    event, conflict, cause = placed.event, placed.conflict, placed.cause
+    sample_id, measured = event.sample_id, event.measurement
+    own = own_metadata(event, store.samples.metadata(sample_id)) if measured else stated(event)
+    if (
+        conflict
+        and conflict.waits
+        and (merged := {**conflict.metadata, **own}) != conflict.metadata
+    ):
+        transaction.add(
+            facts.HeldRunDescribed(sample_id=sample_id, conflict=conflict.held.seq, metadata=merged)
+        )
+    elif cause and measured and not conflict:
+        for last in store.conflicts.under(sample_id):
+            is_its_file = last.waits and last.held.source.name == event.source.name
+            if is_its_file and has_grown(store.conflicts.measurement(last.held), measured):
+                _settle(transaction, last.held, "discard", "its file has grown since")
+                own = {**last.metadata, **own}
+        held = facts.RunHeld(
             sample_id=sample_id,
-            revision=current.measurement.revision + 1 if current else 1,
+            cause=cause,
             hash=measured.hash,
             quantity=measured.quantity,
             depth=len(measured.proteins),
             source=event.source,
-            stream_place=place,
+            metadata=dict(own),
+            distance=placed.distance,
+            strangers=placed.strangers,
         )
-        transaction.add(revision, measured)
+        transaction.add(held, measured)
         transaction.name_genes(event.genes)
-    return Receipt(
-        sample_id=sample_id, measurement=fate, metadata_changed=bool(values), changes=changes
-    )
+    if not measured:
+        return Receipt(sample_id=sample_id, note="the metadata went to the run that is held")
+    return _not_taken(event, placed.fate, conflict.held.cause if conflict else cause or "values")
 
 
-def _fate(samples: Samples, event: SampleEvent) -> Fate | None:
-    if (measured := event.measurement) is None:
-        return None
-    if (current := samples.get(event.sample_id)) is None:
-        return "new"
-    stored = current.measurement
-    same = stored.hash == measured.hash and measured.quantity in (stored.quantity, UNSPECIFIED)
-    return "unchanged" if same else "revised"
+def _not_taken(event: SampleEvent, fate: Fate | None, cause: facts.HoldCause) -> Receipt:
+    remedy = "adaptms conflicts" if fate == "held" else "adaptms conflicts --all"
+    note = f"{_WHY_HELD[cause]}. See `{remedy}`"
+    return Receipt(sample_id=event.sample_id, measurement=fate, note=note, file=event.source.name)
 
 
-def _objection(samples: Samples, event: SampleEvent, fate: Fate | None) -> str | None:
-    """Why an event may not be stored."""
-    subject = event.metadata.get("subject")
-    if samples.is_erased(event.sample_id, subject):
-        return f'"{event.sample_id}" or its subject was erased, and is not stored again'
-    known = samples.metadata(event.sample_id).get("subject")
-    if fate == "revised" and subject and known and category(known) != category(subject):
-        return (
-            f'"{event.sample_id}" is already a run of another subject, whose labels this one would '
-            "inherit. Give it an id of its own, or correct the subject first."
+def _foreseen(event: SampleEvent, first: Measurement, second: Measurement) -> Receipt:
+    """Two runs of a new id in one delivery. Once stored, the cohort may show a revision too."""
+    if first.hash == second.hash:
+        return Receipt(sample_id=event.sample_id, measurement="unchanged")
+    if fingerprint.distance(fingerprint.of(first), fingerprint.of(second)) < SEARCHED_AGAIN or (
+        event.revises or has_grown(first, second)
+    ):
+        return Receipt(sample_id=event.sample_id, measurement="revised")
+    return _not_taken(event, "held", "values")
+
+
+def _settle(
+    transaction: Transaction, held: facts.RunHeld, decision: facts.Settlement, reason: str
+) -> None:
+    transaction.add(
+        facts.ConflictSettled(
+            sample_id=held.sample_id, conflict=held.seq, decision=decision, reason=reason
         )
-    return None
+    )

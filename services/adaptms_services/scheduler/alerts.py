@@ -4,6 +4,7 @@ from adaptms.domain.events import AlertRaised
 from adaptms.domain.question import same_question
 from adaptms.domain.records import TaskRecord
 from adaptms.domain.rules.membership import members_of
+from adaptms.domain.rules.specimens import contradicted
 from adaptms.domain.task import Task
 from adaptms.monitoring.confounders import confounding
 from adaptms.monitoring.drift import drift
@@ -37,9 +38,22 @@ def raise_alerts(store: Store, record: TaskRecord, actor: str) -> None:
                 transaction.add(AlertRaised(**vars(alert), task_name=record.name))
 
 
+def _repeats(store: Store, task: Task) -> set[str]:
+    """A specimen counts once, by its first run that had a call; with two labels, not at all."""
+    repeats: set[str] = set()
+    for runs in store.twins.specimens(store.twins.linked()):
+        first = (store.results.first(task.name, run.sample_id) for run in runs)
+        called = [r.sample_id for r in first if r and r.status != "no_call"]
+        labelled = [run.sample_id for run in runs if task.class_of(run.metadata) is not None]
+        kept = [name for name in called if name in labelled] or called or [runs[0].sample_id]
+        repeats |= {run.sample_id for run in runs} - {kept[0]} | contradicted(task, runs)
+    return repeats
+
+
 def _observations(store: Store, record: TaskRecord, task: Task) -> list[Observation]:
     """Each sample's first result, where its model had not yet learnt from that sample."""
     asked = {key for key, model in record.models.items() if same_question(model.task, task)}
+    repeats = _repeats(store, task)
     return [
         Observation(
             sample_id=result.sample_id,
@@ -53,5 +67,6 @@ def _observations(store: Store, record: TaskRecord, task: Task) -> list[Observat
         )
         for result in store.results.all_first(record.name)
         if result.model_id in asked and not (result.member or result.unscored)
+        if result.sample_id not in repeats
         if (sample := store.samples.get(result.sample_id)) and not sample.withdrawn
     ]

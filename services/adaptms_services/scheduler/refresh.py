@@ -19,6 +19,7 @@ from adaptms.store.references import load_offsets, load_reference
 from adaptms.store.store import Store, Transaction
 from adaptms.store.tasks import encode_members
 from adaptms_services.answers.tasks import Refreshed, RefreshOutcome
+from adaptms_services.ingest.twins import record_twins
 from adaptms_services.scheduler.screening import leave_out_failed
 from adaptms_services.scheduler.trainer import Gate, Order, Trained
 
@@ -56,6 +57,7 @@ class Refresher:
         with self.deciding:
             while True:
                 self.rebuild_if_needed(name, actor)
+                record_twins(store)
                 with store.steady():
                     record, samples = store.tasks.find(name), list(store.samples)
                 members = membership(store, record.task, samples).members

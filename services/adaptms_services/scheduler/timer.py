@@ -14,12 +14,14 @@ from adaptms.store.store import Store
 from adaptms_services.scheduler.alerts import raise_alerts
 from adaptms_services.scheduler.refresh import Refresher
 from adaptms_services.scheduler.triggers import trigger_of
+from adaptms_services.scoring.searches import is_searched_again
 
 log = logging.getLogger(__name__)
 
 ACTOR = "scheduler"
 _TICK_SECONDS = 1
 _ALERT_SECONDS = 60
+SEARCH_QUIET_SECONDS = 30  # since the last revision, before a new search is taken to be whole
 
 
 class Timer:
@@ -38,7 +40,9 @@ class Timer:
         """Run every task's refresh now, then on its schedule."""
         # A tick that finds the last one still at work is no news.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
-        self._scheduler.add_job(self.catch_up, "interval", seconds=_TICK_SECONDS)
+        self._scheduler.add_job(
+            self.catch_up, "interval", kwargs={"patient": True}, seconds=_TICK_SECONDS
+        )
         self._scheduler.add_job(self.watch, "interval", seconds=_ALERT_SECONDS)
         self._schedule(next_run_time=datetime.now(UTC))
         self._scheduler.start()
@@ -49,8 +53,11 @@ class Timer:
         """Wait for what is running, and start nothing more."""
         self._running.close()
 
-    def catch_up(self) -> None:
-        """What waits for no schedule: a first model, a changed definition, a withdrawal."""
+    def catch_up(self, *, patient: bool = False) -> None:
+        """What waits for no schedule: a first model, a changed definition, a withdrawal.
+
+        And a cohort that was searched again: if `patient`, once no more of it is coming.
+        """
         store, seq = self._store, self._store.changed_seq
         if self._caught_up_seq == seq or store.is_loading:
             return
@@ -59,6 +66,11 @@ class Timer:
             unbuilt = model is None or candidate is None or candidate.task != record.task
             if unbuilt or (model and store.tasks.uses_withdrawn(model)):
                 self._refresh(record.name)
+            elif is_searched_again(store, record):
+                if patient and self._is_being_revised():
+                    seq = -1
+                else:
+                    self._refresh(record.name)
         self._caught_up_seq = seq
 
     def watch(self) -> None:
@@ -67,6 +79,15 @@ class Timer:
             for record in self._store.tasks:
                 raise_alerts(self._store, record, ACTOR)
             self._watched_seq = self._store.head.seq
+
+    def _is_being_revised(self) -> bool:
+        last = [datetime.fromisoformat(m.at) for m in self._store.samples.revised[-1:]]
+        return any((datetime.now(UTC) - at).total_seconds() < SEARCH_QUIET_SECONDS for at in last)
+
+    def _on_schedule(self, name: str) -> None:
+        record = self._store.tasks.ever()[name]
+        if not (is_searched_again(self._store, record) and self._is_being_revised()):
+            self._refresh(name)
 
     def _refresh(self, name: str) -> None:
         try:
@@ -86,7 +107,7 @@ class Timer:
         for name, policy in policies.items():
             if self._policies.get(name) != policy:
                 self._scheduler.add_job(
-                    self._refresh, trigger_of(policy), [name], id=name, replace_existing=True,
+                    self._on_schedule, trigger_of(policy), [name], id=name, replace_existing=True,
                     **first_run,
                 )  # fmt: skip
         self._policies = policies

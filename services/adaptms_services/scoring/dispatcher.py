@@ -14,6 +14,7 @@ from adaptms.domain.sample import Sample
 from adaptms.store.references import to_score
 from adaptms.store.store import Store, Transaction
 from adaptms_services.answers.service import Backlog
+from adaptms_services.ingest.twins import record_twins
 from adaptms_services.scoring.jobs import jobs_of
 from adaptms_services.scoring.messages import Batch, Request, Scored
 from adaptms_services.scoring.results import record_result
@@ -32,6 +33,8 @@ _OVERHEAD_SECONDS = 0.0002  # per job, outside the worker
 _AFFECT_A_SAMPLE = (events.Measured, events.Described, events.RescoreRequested)
 _AFFECT_ALL = (
     events.Activation,
+    events.Blocked,  # which ends the wait of a cohort that was searched again
+    events.RefreshFailed,
     events.TaskDefined,
     events.SiteCalibrated,
     events.RescoreRequested,
@@ -51,6 +54,7 @@ class Dispatcher:
         # Samples that may have a job due.
         self._new: OrderedDict[str, None] = OrderedDict()
         self._background: OrderedDict[str, None] = OrderedDict()
+        self._revised: set[str] = set()  # they wait for the end of their delivery
         self._batches: dict[str, list[tuple[Job, Sample | None]]] = {}
         self._out: set[str] = set()  # samples in those batches
         self._tries: Counter[str] = Counter()
@@ -60,15 +64,21 @@ class Dispatcher:
         self._check_all()
 
     def backlog(self) -> Backlog:
-        return Backlog(new=len(self._new), rescoring=len(self._background), out=len(self._out))
+        return Backlog(
+            new=len(self._new),
+            rescoring=len(self._background) + len(self._revised),
+            out=len(self._out),
+        )
 
     def take(self, timeout: float) -> Batch | None:
         """The next batch, or None if nothing falls due in time."""
         deadline = time.monotonic() + timeout
         with self._changed:
             while not (jobs := [] if self.closed else self._next_jobs()):
-                if self.closed or not self._changed.wait(deadline - time.monotonic()):
+                left = deadline - time.monotonic()
+                if self.closed or left <= 0:
                     return None
+                self._changed.wait(min(left, _BATCH_SECONDS) if self._revised else left)
             batch_id = secrets.token_hex(8)
             self._batches[batch_id] = [(job, None) for job in jobs]
             self._out.update(job.sample.sample_id for job in jobs)
@@ -145,7 +155,7 @@ class Dispatcher:
                     self._hurry(sample_id)
 
             def settled() -> bool:
-                queues = (self._new, self._background, self._out)
+                queues = (self._new, self._background, self._revised, self._out)
                 while left and not any(left[-1] in queue for queue in queues):
                     left.pop()
                 return not left or self.closed
@@ -167,6 +177,9 @@ class Dispatcher:
                 if isinstance(event, _AFFECT_A_SAMPLE) and samples.get(event.sample_id):
                     self._hurry(event.sample_id)
                     self._last_arrival = time.monotonic()
+                elif isinstance(event, events.TwinsFound):
+                    for twin in (event.sample_id, event.twin):
+                        self._hurry(twin)
             if any(isinstance(e, _AFFECT_ALL) and not e.sample_id for e in recorded):
                 self._check_all()
             self._changed.notify_all()
@@ -182,13 +195,20 @@ class Dispatcher:
 
     def _jobs_of(self, sample_id: str, models: list[tuple[TaskRecord, ModelRecord]]) -> list[Job]:
         jobs = [] if sample_id in self._out else jobs_of(self._store, sample_id, models)
+        if self._store.is_loading and any(job.cause.why == "new_measurement" for job in jobs):
+            self._revised.add(sample_id)
+            return []
         # A task that runs on another's call waits for the call.
         pending = {job.model.task.name for job in jobs}
         return [j for j in jobs if not (j.model.task.after and j.model.task.after.task in pending)]
 
     def _next_jobs(self) -> list[Job]:
+        while self._revised and not self._store.is_loading:
+            self._hurry(self._revised.pop())
         if not (self._new or self._background):
             return []
+        if self._store.tasks.scoring():
+            record_twins(self._store)
         busy = self._yields and time.monotonic() - self._last_arrival < _QUIET_SECONDS
         with self._store.steady():
             jobs = self._fill(self._new, _BATCH_SECONDS)

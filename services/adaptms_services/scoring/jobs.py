@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from adaptms.domain.records import ModelRecord, TaskRecord
 from adaptms.domain.rules.due import Job, due
 from adaptms.store.store import Store
+from adaptms_services.scoring.searches import is_searched_again
 
 
 def jobs_of(
@@ -14,8 +15,14 @@ def jobs_of(
     head_seq, sample = store.head.seq, store.samples.get(sample_id)
     if sample is None:
         return []
-    jobs = (
-        due(record, model, sample, store.results.reported(model.task, sample_id, head_seq))
-        for record, model in models
-    )
-    return list(filter(None, jobs))
+    jobs = []
+    for record, model in models:
+        past = store.results.reported(model.task, sample_id, head_seq)
+        if sample.twins:
+            members, links = store.tasks.members(model), store.twins.links(sample_id)
+            learnt = (k.seq for k in links if k.twin in members or k.sample_id in members)
+            past = past._replace(twin_seq=max(learnt, default=0))
+        job = due(record, model, sample, past)
+        if job and not (job.cause.why == "new_measurement" and is_searched_again(store, record)):
+            jobs.append(job)
+    return jobs

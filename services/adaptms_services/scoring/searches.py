@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from adaptms.domain.events import Proposed
-from adaptms.domain.records import ModelRecord, TaskRecord
+from adaptms.domain.records import TaskRecord
 from adaptms.store.store import Store
 
 _FEWEST, _SHARE = 5, 0.1  # of a reference: fewer revisions are corrections

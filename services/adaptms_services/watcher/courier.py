@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from adaptms.formats.options import ReadOptions
 from adaptms.formats.receipts import FileRead, Reading, SheetReport
+from adaptms_services.answers.samples import Added
 from adaptms_services.watcher.folder import Folder, Stamp
 from adaptms_services.watcher.journal import Delivered, Journal
 
@@ -100,6 +101,9 @@ class Courier:
             return
         for file, found in read:
             self._note(file, found)
+        for run in answer.held if isinstance(answer, Added) else ():
+            fate = str(run.measurement).replace("_", " ")
+            log.warning("a run in %s is %s: %s", run.file, fate, run.note)
 
     def _hold(self, files: list[Delivered], error: Exception) -> None:
         """At a second failure, find the file at fault, so that it keeps no other waiting."""

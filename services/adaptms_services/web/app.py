@@ -15,6 +15,7 @@ from adaptms_services.web.api import (
     audit,
     events,
     feed,
+    identity,
     qc,
     results,
     samples,
@@ -55,6 +56,7 @@ def create_app(
         app.add_middleware(Observer, metrics=app.state.metrics)
     for topic in (
         service,
+        identity,
         samples,
         events,
         results,

@@ -21,6 +21,11 @@ from adaptms.domain.summary import ModelSummary
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Json, Value
 
+# Why other values were taken for the same sample: they are from the same file, or evidently the
+# same material; or the sender, or a person who settled a conflict, said so.
+Basis = Literal["file", "values", "stated", "settled"]
+HoldCause = Literal["values", "subject", "failed"]
+Settlement = Literal["replace", "another", "discard"]
 Role = Literal["viewer", "submitter", "admin"]
 
 
@@ -30,6 +35,11 @@ class Kind(StrEnum):
     PROTEINS = "proteins"
     MEASUREMENT = "measurement"
     METADATA = "metadata"
+    RUN_HELD = "run_held"
+    HELD_METADATA = "held_metadata"
+    CONFLICT_SETTLED = "conflict_settled"
+    TWINS = "twins"
+    TWINS_SEPARATED = "twins_separated"
     REFUSED = "refused"
     TASK = "task"
     TASK_REMOVED = "task_removed"
@@ -137,6 +147,8 @@ class Measured(Event):
     quantity: str
     depth: int
     source: Source
+    basis: Basis | None = Field(default=None, exclude_if=lambda basis: basis is None)
+    fingerprint: str = Field(default="", exclude_if=lambda text: not text, repr=False)
     stream_place: _StreamPlace = None
 
 
@@ -151,6 +163,54 @@ class Described(Event):
     # A row that awaited its run was taken back. It may be given again, as if for the first time.
     dropped: bool = Field(default=False, exclude_if=lambda dropped: not dropped)
     stream_place: _StreamPlace = None
+
+
+class RunHeld(Event):
+    """Other values came under an id in use, and are kept apart. They are the payload."""
+
+    kind: Kind = Kind.RUN_HELD
+    cause: HoldCause
+    hash: str
+    quantity: str
+    depth: int
+    source: Source
+    metadata: dict[str, str]
+    distance: float | None
+    strangers: float | None
+
+
+class HeldRunDescribed(Event):
+    """All of a held run's labels and metadata, after a change to any."""
+
+    kind: Kind = Kind.HELD_METADATA
+    conflict: int
+    metadata: dict[str, str]
+    salt: str = Field(default_factory=lambda: secrets.token_hex(12))
+
+
+class ConflictSettled(Event):
+    kind: Kind = Kind.CONFLICT_SETTLED
+    conflict: int  # the entry that holds the run
+    decision: Settlement
+    became: str | None = None  # its id, as another sample
+    reason: str
+
+
+class TwinsFound(Event):
+    """Two runs' values show them to be of one specimen, until either is revised."""
+
+    kind: Kind = Kind.TWINS
+    twin: str
+    distance: float
+    strangers: float  # how near other people's runs come; 0 without a cohort
+
+
+class TwinsSeparated(Event):
+    """A person says that a run is of another specimen than these."""
+
+    kind: Kind = Kind.TWINS_SEPARATED
+    twins: tuple[str, ...]
+    reason: str
 
 
 class Refused(Event):

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adaptms.domain.sample import Measurement
 from adaptms.domain.types import Floats, Ints
 
 SLOTS = 128
@@ -40,6 +41,11 @@ def fingerprint(proteins: Sequence[str], logs: Floats) -> Fingerprints:
     made["tags"][slots[first]] = tags[first]
     made["logs"][slots[first]] = np.rint(logs[first].clip(-32, 32) / _STEP)
     return made
+
+
+def of(measurement: Measurement) -> Fingerprints:
+    """The same from a measurement."""
+    return fingerprint(measurement.proteins, np.log10(measurement.values))
 
 
 def encode(one: Fingerprints) -> str:

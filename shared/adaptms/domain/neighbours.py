@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from adaptms.domain.fingerprint import FINGERPRINT, SLOTS, TAGS, Fingerprints, centred, keys_of, logs_of
+from adaptms.domain.fingerprint import (
+    FINGERPRINT,
+    SLOTS,
+    TAGS,
+    Fingerprints,
+    centred,
+    keys_of,
+    logs_of,
+)
 from adaptms.domain.types import Floats, Ints
 
 NEIGHBOURS = 32

@@ -22,11 +22,13 @@ class Snapshot:
     metadata_seq: int  # 0 before there is any
     metadata: Metadata
     withdrawn: bool = False  # itself, or as a sample of a withdrawn subject
+    twins: tuple[str, ...] = ()  # the runs that its values show to be of the same specimen
+    person: str = ""  # in a reference: stands for all the subjects that such runs link
 
     @property
     def subject(self) -> str:
         """The person, as far as is known: a sample without a subject stands for itself."""
-        return category(self.metadata.get("subject", self.sample_id))
+        return self.person or category(self.metadata.get("subject", self.sample_id))
 
     @property
     def site(self) -> str:

@@ -15,6 +15,7 @@ Why = Literal[
     "first_model",
     "new_measurement",
     "metadata_corrected",
+    "twin_found",
     "applicability_changed",
     "promoted",
     "rolled_back",

@@ -75,6 +75,7 @@ class SampleEvent:
     genes: Mapping[str, str] = field(default_factory=dict)  # protein -> gene names, where known
     sheet: SheetSource | None = None  # if `metadata` is a sheet's row, which may be an old one
     unless_known: frozenset[str] = frozenset()  # columns of `metadata` that only fill a gap
+    revises: bool = False  # the sender's word that it is the sample stored under this id
 
 
 def is_reference(metadata: Metadata) -> bool:

@@ -69,7 +69,9 @@ def find_twins(known: Neighbours, rows: Sequence[int]) -> Iterator[Likeness]:
         own = np.asarray(rows[start : start + _BLOCK])
         prints = known.prints[own]
         others = known.nearest(prints)
-        apart = np.where(others == own[:, None], np.inf, distance(prints[:, None], known.prints[others]))
+        apart = np.where(
+            others == own[:, None], np.inf, distance(prints[:, None], known.prints[others])
+        )
         order = np.argsort(apart)
         apart, others = np.take_along_axis(apart, order, 1), np.take_along_axis(others, order, 1)
         ratio, near = limit(apart, (prints["tags"] > 0).sum(axis=1))

@@ -29,6 +29,7 @@ class Events:
     samples: dict[int, Placed]  # by column
     source: Source
     references: list[Placed]  # not samples: only what is known about them is stored
+    revises: bool = False
 
     def __iter__(self) -> Iterator[SampleEvent]:
         table = self.table
@@ -43,7 +44,8 @@ class Events:
                 values = to_linear(table.values[order, column], table.scale) / baseline
             seen = np.isfinite(values) & (values > 0)
             measurement = Measurement(names[seen].tolist(), values[seen], table.kind)
-            yield replace(sample.event(), measurement=measurement, source=self.source, genes=genes)
+            event = replace(sample.event(), revises=self.revises)
+            yield replace(event, measurement=measurement, source=self.source, genes=genes)
         for reference in self.references:
             yield reference.event()
 

@@ -60,6 +60,21 @@ class ReadOptions(BaseModel):
         max_length=100,
         description="The instrument of these runs, unless their sheet says otherwise.",
     )
+    engine_version: str | None = Field(
+        default=None,
+        min_length=1,
+        max_length=200,
+        description="Of the search engine, for provenance.",
+    )
+    library: str | None = Field(
+        default=None,
+        min_length=1,
+        max_length=200,
+        description="The spectral library or FASTA, for provenance.",
+    )
+    revises: bool | None = Field(
+        default=None, description="Runs under ids in use are those samples, whatever their values."
+    )
     reference_channels: tuple[str, ...] = Field(
         default=(), description="The TMT reference channels of every plex, such as 126, or none."
     )

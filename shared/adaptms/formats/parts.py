@@ -112,12 +112,12 @@ class PartBuilder:
             matched=sum(one.row is not None for one in samples.values()),
             reference_channels=channels,
             controls=controls,
-            engine_version=table.engine_version,
-            library=table.library,
+            engine_version=options.engine_version or table.engine_version,
+            library=options.library or table.library,
         )
         # What marks a reference channel is kept, so that its plex can be read again alone.
         marks = [one for one, flag in zip(placed, flags, strict=True) if flag and one.row]
-        events = Events(measured, runs, _source(name, report), marks)
+        events = Events(measured, runs, _source(name, report), marks, bool(options.revises))
         return Part(FileRead(name=name, report=report), events)
 
     def _as_it_will_be(self, one: Placed) -> Metadata:
@@ -148,7 +148,7 @@ class PartBuilder:
         ]
 
     def _is_repeat(self, sample_id: str, table: Table, name: str) -> bool:
-        """Whether it is a copy, or the same search's other table. A new search is a revision."""
+        """Whether it is a copy, or the same search's other table."""
         other, other_name = self._seen.get(sample_id, (None, ""))
         if other is not None:
             beside = PureWindowsPath(name).parent == PureWindowsPath(other_name).parent

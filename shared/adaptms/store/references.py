@@ -76,6 +76,8 @@ def to_score(
         for other in store.samples.of_subject(subject)
         if other != sample.sample_id and (row := members.get(other)) and row.subject != subject
     ]
+    # The model may know the subject's runs, and its twins, under a name that they share.
+    kin = (other for other in store.twins.kin(sample) if other in members)
     task = task or model.task
     columns = (*task.inputs, *task.where)
     return Sample(
@@ -83,7 +85,7 @@ def to_score(
         pseudonym(subject),
         measurement,
         {column: sample.metadata[column] for column in columns if column in sample.metadata},
-        tuple(sorted(map(pseudonym, relatives))),
+        tuple(sorted(map(pseudonym, {*relatives, *kin}))),
     )
 
 

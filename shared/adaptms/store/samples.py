@@ -32,6 +32,9 @@ class Samples:
         self._described: dict[str, tuple[Described, ...]] = {}  # of all, measured or not
         self._by_subject: dict[str, set[str]] = {}
         self._dropped: dict[str, set[str]] = {}  # by subject
+        self.revised: list[Measured] = []  # every revision but a first, in order
+        self._earlier: dict[str, tuple[Measured, ...]] = {}
+        self._twins: dict[str, tuple[str, ...]] = {}
         self._measured_at: dict[int, Measured] = {}
         self._described_at: dict[int, Described] = {}
         self._sheets: dict[str, int] = {}  # SHA-256 -> the first entry that it made
@@ -46,6 +49,20 @@ class Samples:
     def get(self, sample_id: str) -> Snapshot | None:
         """A measured sample as it stands."""
         return self._current.get(sample_id)
+
+    def earlier(self, sample_id: str) -> tuple[Measured, ...]:
+        """The measurements that a sample had before its present one, oldest first."""
+        return self._earlier.get(sample_id, ())
+
+    def first_seq(self, sample: Snapshot) -> int:
+        """The entry with which it arrived."""
+        return (*self.earlier(sample.sample_id), sample.measurement)[0].seq
+
+    def set_twins(self, sample_id: str, twins: tuple[str, ...]) -> None:
+        """For the store, which keeps the evidence."""
+        self._twins[sample_id] = twins
+        if sample := self.get(sample_id):
+            self._current[sample_id] = replace(sample, twins=twins)
 
     def ids(self) -> list[str]:
         """Of the measured samples, in order of arrival."""
@@ -99,11 +116,12 @@ class Samples:
             raise NotFoundError(f'no subject "{name}"')
         return found
 
-    def at(self, measurement_seq: int, metadata_seq: int) -> Snapshot | None:
+    def at(self, measurement_seq: int, metadata_seq: int, person: str = "") -> Snapshot | None:
         """A sample as a model or result pinned it; None if it has been erased."""
         if (measured := self._measured_at.get(measurement_seq)) is None:
             return None
-        return Snapshot(measured.sample_id, measured, metadata_seq, self.metadata_at(metadata_seq))
+        metadata = self.metadata_at(metadata_seq)
+        return Snapshot(measured.sample_id, measured, metadata_seq, metadata, person=person)
 
     def metadata_at(self, seq: int) -> Metadata:
         """What one metadata entry said."""
@@ -143,6 +161,12 @@ class Samples:
         """For the store: fold in the next event."""
         match event:
             case Measured():
+                if last := self.get(event.sample_id):
+                    self._earlier[last.sample_id] = (
+                        *self.earlier(last.sample_id),
+                        last.measurement,
+                    )
+                    self.revised.append(event)
                 self._measured_at[event.seq] = event
                 self._described.setdefault(event.sample_id, ())
                 self._refresh(event)
@@ -185,7 +209,8 @@ class Samples:
             metadata.get("subject"), self._withdrawn_subjects
         )
         seq = versions[-1].seq if versions else 0
-        self._current[sample_id] = Snapshot(sample_id, measured, seq, metadata, withdrawn)
+        twins = self._twins.get(sample_id, ())
+        self._current[sample_id] = Snapshot(sample_id, measured, seq, metadata, withdrawn, twins)
 
     def _is_among(self, subject: str | None, pseudonyms: set[str]) -> bool:
         return bool(pseudonyms and subject and self.pseudonym(category(subject)) in pseudonyms)
@@ -204,6 +229,7 @@ class Samples:
         for sample_id in event.samples:
             self._leave_subject(sample_id)
             self._current.pop(sample_id, None)
+            self._earlier.pop(sample_id, None)
             self._described.pop(sample_id, None)
         for seq in event.entries:
             self._measured_at.pop(seq, None)

@@ -12,6 +12,7 @@ from adaptms.domain.events import ArtifactStored, EntriesLost, Erased, Event, Ki
 from adaptms.domain.ledger import Head
 from adaptms.domain.query import QueryAnswer
 from adaptms.domain.sample import Measurement
+from adaptms.store.conflicts import Conflicts
 from adaptms.store.entries import Draft
 from adaptms.store.history import History
 from adaptms.store.home import is_read_only, own
@@ -22,6 +23,7 @@ from adaptms.store.samples import Samples
 from adaptms.store.schema import Mode
 from adaptms.store.tasks import Tasks
 from adaptms.store.tokens import Tokens
+from adaptms.store.twins import Twins
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,8 @@ _ENTRIES_OF_THE_PRESENT = """
     )) ORDER BY seq
 """
 _NO_NEWS_FOR_A_REFRESH = (Kind.RESULT, Kind.CALL_CHANGED, Kind.REFRESH_FAILED)
+
+EXAMINED = "examined_for_twins"  # a setting: up to which entry
 
 Listener = Callable[[Sequence[Event]], None]
 
@@ -83,6 +87,8 @@ class Store:
             self.history = History(self._ledger)
             self.samples = Samples(self.history, bytes.fromhex(self._random_setting("secret")))
             self.tasks = Tasks(self.history, self.samples)
+            self.conflicts = Conflicts(self.history, self.samples)
+            self.twins = Twins(self.samples, self.tasks, int(self.setting(EXAMINED) or 0))
             self.results = Results(self._ledger, self.history, self.samples)
             self.qc = Qc(self.samples)
             self.tokens = Tokens()
@@ -93,6 +99,10 @@ class Store:
     def close(self) -> None:
         """Let another process have the home."""
         self._opened.close()
+
+    @property
+    def read_only(self) -> bool:
+        return self._ledger.read_only
 
     @property
     def head(self) -> Head:
@@ -226,7 +236,15 @@ class Store:
         return recorded
 
     def _apply(self, event: Event) -> None:
-        for part in (self.samples, self.tasks, self.results, self.qc, self.tokens):
+        for part in (
+            self.samples,
+            self.conflicts,
+            self.twins,
+            self.tasks,
+            self.results,
+            self.qc,
+            self.tokens,
+        ):
             part.apply(event)
         if isinstance(event, EntriesLost):
             self.losses += (event,)

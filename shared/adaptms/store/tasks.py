@@ -22,7 +22,8 @@ from adaptms.store.samples import Samples
 
 def encode_members(members: Sequence[Snapshot]) -> bytes:
     """The payload of a model's entry."""
-    return orjson.dumps([(member.measurement.seq, member.metadata_seq) for member in members])
+    rows = ((m.measurement.seq, m.metadata_seq, m.person) for m in members)
+    return orjson.dumps([row if row[2] else row[:2] for row in rows])
 
 
 class Tasks:

@@ -1,7 +1,7 @@
 """Which runs are of one specimen, and the fingerprints by which more are found."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -61,6 +61,14 @@ class Twins:
         own = next((g for g in specimens(list(runs.values())) if sample_id in g), [])
         return sorted((runs[name] for name in own), key=self._samples.first_seq)
 
+    def specimens(self, sample_ids: Iterable[str]) -> Iterator[list[Snapshot]]:
+        """The same for many runs, with each specimen once."""
+        seen: set[str] = set()
+        for name in sample_ids:
+            if name not in seen and (runs := self.specimen(name)):
+                seen.update(run.sample_id for run in runs)
+                yield runs
+
     def mixed_up(self, runs: list[Snapshot]) -> list[str]:
         """The columns that one specimen's runs should agree on, and do not."""
         return disagreements([s.metadata for s in runs], (r.task.label for r in self._tasks))
@@ -98,7 +106,9 @@ class Twins:
             rows = [self._row[name] for name in names]
             before = len(self._row) - len(self._unexamined)
             if before < _SETTLED and _doublings(before) < _doublings(before + len(names)):
-                rows = [row for name, row in self._row.items() if name not in self._unexamined] + rows
+                rows = [
+                    row for name, row in self._row.items() if name not in self._unexamined
+                ] + rows
             news: dict[frozenset[str], TwinsFound] = {}
             for found in find_twins(self._index, rows):
                 other, one = (self._ids[row] for row in sorted((found.row, found.other)))

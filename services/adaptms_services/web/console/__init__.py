@@ -6,10 +6,19 @@ from fastapi import FastAPI
 def install(app: FastAPI) -> None:
     """Add the console's pages to a hub's app."""
     # Imported here: a command that wants only `downloads` need not wait for the pages.
-    from adaptms_services.web.console import audit, entrance, live, qc, samples, start, tasks
+    from adaptms_services.web.console import (
+        audit,
+        entrance,
+        identity,
+        live,
+        qc,
+        samples,
+        start,
+        tasks,
+    )
     from adaptms_services.web.console.rendering import compile_templates, error_page
 
-    for topic in (entrance, live, qc, samples, tasks, audit, start):
+    for topic in (entrance, identity, live, qc, samples, tasks, audit, start):
         app.include_router(topic.router, include_in_schema=False)
     app.state.error_page = error_page
     compile_templates()

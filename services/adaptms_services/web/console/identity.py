@@ -17,7 +17,9 @@ Text = Annotated[str, Form(max_length=500)]
 
 
 @router.get("/conflicts")
-def conflicts(_: Viewer, request: Request, hub: TheHub, after: After = None, all: bool = False) -> Response:
+def conflicts(
+    _: Viewer, request: Request, hub: TheHub, after: After = None, all: bool = False
+) -> Response:
     found = hub.identity.conflicts(after, _PAGE, everything=all)
     return page(request, "conflicts", found=found, everything=all)
 
@@ -37,7 +39,9 @@ def settle(
 
 
 @router.get("/twins")
-def twins(_: Viewer, request: Request, hub: TheHub, after: After = None, mix_ups: bool = False) -> Response:
+def twins(
+    _: Viewer, request: Request, hub: TheHub, after: After = None, mix_ups: bool = False
+) -> Response:
     found = hub.identity.specimens(after, _PAGE, mix_ups=mix_ups)
     return page(request, "twins", found=found, mix_ups=mix_ups)
 

@@ -11,6 +11,7 @@ _WHY = {
     "first_model": "First model",
     "new_sample": "New sample",
     "new_measurement": "Measured again",
+    "twin_found": "Its twin is in the reference",
     "metadata_corrected": "Metadata corrected",
     "applicability_changed": "The task now applies, or no longer does",
     "promoted": "New model",

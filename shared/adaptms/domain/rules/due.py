@@ -26,6 +26,7 @@ class Reported(NamedTuple):
     parent: ResultIssued | None  # of the task that this one runs after
     requested_seq: int  # the latest request to score it again
     head_seq: int  # the ledger's head before any of this was looked up
+    twin_seq: int = 0  # when it was last found to have a twin in the model's reference
 
 
 class Cause(NamedTuple):
@@ -81,6 +82,8 @@ def due(record: TaskRecord, model: ModelRecord, sample: Snapshot, past: Reported
         cause = Cause("applicability_changed", seq)
     else:
         cause = _sample_changed(model.task, sample, last, past.metadata, calibration_id)
+        if not cause and past.twin_seq > last.planned_seq and not last.member:
+            cause = Cause("twin_found", past.twin_seq)
         cause = cause or _task_changed(record, model, sample, last, past.requested_seq)
     return cause and Job(sample, model, calibration_id, last, cause, past.head_seq, excluded)
 
@@ -92,7 +95,7 @@ def _sample_changed(
         return Cause("new_measurement", sample.measurement.seq)
     if last.metadata_seq != sample.metadata_seq:
         # A label is no input: one that comes late leaves the result as it is.
-        columns = ["subject", *task.inputs, *task.where]
+        columns = ["subject", "specimen", *task.inputs, *task.where]
         columns += ["site"] if calibration_id != last.calibration_id else []
         if any(
             category(before.get(c, "")) != category(sample.metadata.get(c, "")) for c in columns

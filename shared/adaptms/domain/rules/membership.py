@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from adaptms.domain.records import Snapshot
+from adaptms.domain.rules.specimens import as_people
 from adaptms.domain.sample import UNSPECIFIED
 from adaptms.domain.task import Task
 
@@ -15,11 +16,12 @@ def usable(samples: Iterable[Snapshot]) -> list[Snapshot]:
 
 def members_of(task: Task, samples: Iterable[Snapshot]) -> list[Snapshot]:
     """The usable patients' runs that have one of the task's classes, and the commonest quantity."""
+    samples = list(samples)
     labelled = usable(
         s for s in samples if task.class_of(s.metadata) is not None and s.run_type == "patient"
     )
     comparable = (quantity_of(labelled), UNSPECIFIED)
-    return [sample for sample in labelled if sample.measurement.quantity in comparable]
+    return as_people(task, [s for s in labelled if s.measurement.quantity in comparable], samples)
 
 
 def quantity_of(members: Iterable[Snapshot]) -> str:

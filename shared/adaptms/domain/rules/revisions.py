@@ -1,5 +1,7 @@
 """When other values under an id in use are evidently the same material."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from adaptms.domain import fingerprint as prints
@@ -12,14 +14,19 @@ from adaptms.domain.twins import FEWEST_OTHERS, STRANGER, limit, usual_apart
 # strangers, in one TMT plex, 0.04.
 SEARCHED_AGAIN = 0.03
 _ALTERED = 0.05  # of a growing file's values: its last row may have been cut short
-_FEWEST_PAIRS = 8  # for the offsets between two searches to be more than these runs' own
+FEWEST_PAIRS = 8  # for the offsets between two searches to be more than these runs' own
 _OWN_GAPS = 8  # slots in which every other run differs
 
 
+class Comparison(NamedTuple):
+    is_same: bool
+    distance: float | None  # None if they share too few proteins
+    strangers: float | None  # None without a cohort
+
+
 def is_same_file(stored: Source, new: Source) -> bool:
-    """The file read in another way, or its TMT ratios. A sender's word for a hash is no proof."""
-    checked = "sha256" not in (*stored.claimed, *new.claimed)
-    return checked and bool(new.sha256) and stored.sha256 == new.sha256
+    """The file read in another way, or its TMT ratios."""
+    return bool(new.sha256) and stored.sha256 == new.sha256
 
 
 def has_grown(stored: Measurement, new: Measurement) -> bool:
@@ -30,19 +37,18 @@ def has_grown(stored: Measurement, new: Measurement) -> bool:
     return altered <= min(same, max(1, _ALTERED * len(places)))
 
 
-def compare(
-    stored: Fingerprints, new: Fingerprints, others: Fingerprints
-) -> tuple[bool, float | None, float | None]:
-    """Whether they are twins; their distance; and that of strangers, among the nearest `others`."""
+def compare(stored: Fingerprints, new: Fingerprints, others: Fingerprints) -> Comparison:
+    """Whether they are twins, given the `others` that are most like the stored run."""
     apart = float(prints.distance(stored, new))
     around = prints.distance(stored, others)
     order = np.argsort(around)[: np.isfinite(around).sum()]
-    found = apart if np.isfinite(apart) else None
+    found = round(apart, 4) if np.isfinite(apart) else None
     if len(order) < FEWEST_OTHERS:
-        return apart < SEARCHED_AGAIN, found, None
+        return Comparison(apart < SEARCHED_AGAIN, found, None)
     ratio, _ = limit(around[order], int((stored["tags"] > 0).sum()))
     strangers = min(float(around[order[STRANGER - 1]]), usual_apart(others[order]))
-    return bool(apart <= ratio * strangers), found, strangers
+    is_same = apart <= max(ratio * strangers, min(SEARCHED_AGAIN, strangers / 2))
+    return Comparison(bool(is_same), found, round(strangers, 4))
 
 
 def has_same_gaps(stored: Fingerprints, new: Fingerprints, others: Fingerprints) -> bool:
@@ -53,10 +59,8 @@ def has_same_gaps(stored: Fingerprints, new: Fingerprints, others: Fingerprints)
     return bool(fewest >= _OWN_GAPS and 4 * (new["tags"] != stored["tags"]).sum() < fewest)
 
 
-def without_offsets(stored: Fingerprints, new: Fingerprints) -> Fingerprints | None:
+def without_offsets(stored: Fingerprints, new: Fingerprints) -> Fingerprints:
     """Many new runs, less what they all differ by from those stored: the engine or the quantity."""
-    if len(new) < _FEWEST_PAIRS:
-        return None
     apart, keys = prints.differences(new, stored), prints.keys_of(new)
     shared, size = np.isfinite(apart), prints.SLOTS * prints.TAGS
     own = np.where(shared, apart, 0)
@@ -64,5 +68,5 @@ def without_offsets(stored: Fingerprints, new: Fingerprints) -> Fingerprints | N
     count = np.bincount(keys[shared], minlength=size)[keys] - shared
     total = np.bincount(keys[shared], apart[shared], size)[keys] - own
     moved = prints.shifted(new, total / np.maximum(count, 1))
-    moved["tags"][count < _FEWEST_PAIRS // 2] = 0
+    moved["tags"][count < FEWEST_PAIRS // 2] = 0
     return moved

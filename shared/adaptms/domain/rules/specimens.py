@@ -50,7 +50,9 @@ def named_specimens(runs: Iterable["Run | Snapshot"]) -> Iterator[tuple[str, str
             named[specimen_of(run.metadata)].append(run)
     for same in named.values():
         for one, other in combinations(same if len(same) <= MOST_RUNS else (), 2):
-            if not any(differ(one.metadata, other.metadata, c) for c in ("subject", "collected_at")):
+            if not any(
+                differ(one.metadata, other.metadata, c) for c in ("subject", "collected_at")
+            ):
                 yield one.sample_id, other.sample_id
 
 
@@ -92,9 +94,13 @@ def contradicted(task: Task, runs: Sequence["Run | Snapshot"]) -> set[str]:
     }
 
 
-def as_people(task: Task, members: list["Snapshot"], everyone: Sequence["Snapshot"]) -> list["Snapshot"]:
+def as_people(
+    task: Task, members: list["Snapshot"], everyone: Sequence["Snapshot"]
+) -> list["Snapshot"]:
     """Members without the contradicted, and with one subject for all that a specimen links."""
-    runs = [sample for sample in everyone if sample.is_patient and not sample.withdrawn]
+    if not any(sample.twins or "specimen" in sample.metadata for sample in everyone):
+        return members
+    runs = [sample for sample in everyone if sample.run_type == "patient" and not sample.withdrawn]
     if not (groups := specimens(runs)):
         return members
     subject = {sample.sample_id: sample.subject for sample in runs}
