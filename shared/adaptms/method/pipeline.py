@@ -256,7 +256,7 @@ class Pipeline:
         own = replace(self.reference, scores=None).take(cohort.index)
         measured = self.table.pool[np.isfinite(values[self.table.pool])]
         too_small = self.table.count_subjects(own.rows).min() < _MIN_TO_RESELECT
-        if not cohort.matched or too_small or not len(measured):
+        if not cohort.matched or too_small:
             return self
         recipes = [member.recipe for member in self.members]
         if not (members := select_members(self.task, own, measured, recipes)):

@@ -25,6 +25,8 @@ def select_members(
     task: Task, reference: Levelled, proteins: Ints, recipes: Sequence[Recipe]
 ) -> list[Member]:
     """Each recipe with its feature list; none if no protein can be compared."""
+    if not len(proteins):
+        return []
     labels, subsets = reference.labels, _subset_weights(task, reference.table, reference.rows)
     adjusted = [recipe.adjusts and reference.scores is not None for recipe in recipes]
     classes = [labels == k for k in range(len(task.classes))]

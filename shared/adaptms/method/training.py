@@ -148,7 +148,10 @@ class _Trainer:
         """Site offsets, profile, factors and feature lists, from `rows` and nothing else."""
         task, table, settings = self.task, self.table, settings_of(self.task)
         recipes = recipes_of(task)
-        anchors = choose_anchors(table.values[spaced(rows, _ANCHOR_ROWS)])
+        some = table.values[spaced(rows, _ANCHOR_ROWS)]
+        anchors = choose_anchors(some)
+        # One value throughout was filled in. Normalised, it would be the loading, and no protein.
+        varying = np.flatnonzero(np.fmin.reduce(some) != np.fmax.reduce(some))
         reference = Levelled(table, rows, np.zeros(len(rows)))
         if settings.learns_sites and len(table.origins) > 1:
             values = reference.values(anchors)
@@ -165,7 +168,7 @@ class _Trainer:
             reference = replace(reference, scores=factors.scores(standard) if factors else None)
         if panel is not None:
             chosen = [Member(recipe, panel, np.ones(len(panel))) for recipe in recipes]
-        elif not (chosen := select_members(task, reference, np.arange(len(table.column)), recipes)):
+        elif not (chosen := select_members(task, reference, varying, recipes)):
             return None
         return Pipeline(
             task=task,
