@@ -92,16 +92,24 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             values=self._log10(values)[:, order].astype(np.float32),
         )
         self.model_ = fit_labelled(self._task(), merge_groups(reference), labels, cross_fit=False)
+        # Looking the names up takes longer than scoring one run, and they are mostly the same.
+        layout = self.model_.catalogue.plan(proteins, self.model_.proteins_read)
+        self._fitted_layout = pd.Index(proteins), layout
         self.feature_list_ = [feature.protein for feature in self.model_.summary().features]
         return self
 
     def outcomes(self, X: Any, metadata: pd.DataFrame | None = None) -> list[Outcome]:
         """Status, reason, contributions, quality and provenance of each row, as a new subject."""
-        return self._score(*self._read(X, metadata))
+        (values, known), proteins = self._read(X, metadata), self._names(X)
+        samples = [
+            Sample("new", "new", Measurement.of(proteins, row), own)
+            for row, own in zip(10 ** self._log10(values), known, strict=True)
+        ]
+        return score(samples, self.model_)
 
     def predict_proba(self, X: Any, metadata: pd.DataFrame | None = None) -> Floats:
         """(samples, classes), in the order of `classes_`."""
-        found = self._probabilities(*self._read(X, metadata))
+        found = self._probabilities(X, metadata)
         return np.where(np.isnan(found), self.model_.priors, found)
 
     def predict(self, X: Any, metadata: pd.DataFrame | None = None) -> Any:
@@ -109,7 +117,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         That is -1 among numbers, as for scikit-learn's outliers, and "no_call" among texts.
         """
-        found = self._probabilities(*self._read(X, metadata))
+        found = self._probabilities(X, metadata)
         refused = np.isnan(found[:, 0])
         if not refused.any():
             return self.classes_[found.argmax(axis=1)]
@@ -129,42 +137,37 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _read(
-        self, X: Any, metadata: pd.DataFrame | None
-    ) -> tuple[list[str], Floats, list[Metadata]]:
-        check_is_fitted(self)
-        if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
-            if not X.columns.is_unique:
-                raise InputError("X names a protein twice; keep one column for each")
-            proteins = list(map(str, X.columns.tolist()))
+    def _is_named(self, X: Any) -> bool:
+        return isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")
+
+    def _names(self, X: Any) -> list[str]:
+        if not self._is_named(X):
+            return self._proteins()
+        if not X.columns.is_unique:
+            raise InputError("X names a protein twice; keep one column for each")
+        return list(map(str, X.columns.tolist()))
+
+    def _read(self, X: Any, metadata: pd.DataFrame | None) -> tuple[Floats, list[Metadata]]:
+        if not hasattr(self, "model_"):  # the full check takes a twentieth of one run's time
+            check_is_fitted(self)
+        if self._is_named(X):
             values = X.to_numpy(dtype=np.float64, na_value=np.nan)
         else:
-            proteins = self._proteins()
             values = validate_data(
                 self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False
             )
         if metadata is not None:
             check_consistent_length(values, metadata)
-        return proteins, self._log10(values), _as_text(metadata, len(values))
+        return values, _as_text(metadata, len(values))
 
-    def _probabilities(self, proteins: list[str], logs: Floats, known: list[Metadata]) -> Floats:
+    def _probabilities(self, X: Any, metadata: pd.DataFrame | None) -> Floats:
         """NaN for a refused row."""
-        model = self.model_
-        columns = [model.catalogue.column.get(protein, -1) for protein in proteins]
-        strangers = np.less(columns, 0)
-        if np.isnan(logs[:, strangers]).all():  # no group needs matching by its accessions
-            values = np.full((len(logs), len(model.proteins) + 1), np.nan)
-            values[:, columns] = logs
-            return score_matrix(values[:, :-1], known, model)
-        given = [outcome.probabilities for outcome in self._score(proteins, logs, known)]
-        return np.array([list(p.values()) if p else model.priors * np.nan for p in given])
-
-    def _score(self, proteins: list[str], logs: Floats, known: list[Metadata]) -> list[Outcome]:
-        samples = [
-            Sample("new", "new", Measurement.of(proteins, row), metadata)
-            for row, metadata in zip(10**logs, known, strict=True)
-        ]
-        return score(samples, self.model_)
+        values, known = self._read(X, metadata)
+        model, (columns, layout) = self.model_, self._fitted_layout
+        if self._is_named(X) and not X.columns.equals(columns):
+            layout = model.catalogue.plan(self._names(X), model.proteins_read)
+        logs = self._log10(values[:, layout.sources])
+        return score_matrix(model.catalogue.lay_out_matrix(layout, logs), known, model)
 
     def _task(self) -> Task:
         settings = self.get_params()

@@ -107,9 +107,7 @@ def _effects(pipeline: Pipeline, yardstick: Yardstick, scores: Scores) -> Iterat
         own = (origins == code) & (not confounded)
         labels, shares = table.labels[rows[own]], subject_shares(table.subjects[rows[own]])
         evidence = logits[own], labels, shares, scores.distances[own]
-        effect = yardstick.from_labels(*evidence, subjects, float(np.mean(codes == code)))
-        learns = pipeline.settings.learns_sites
-        yield effect if learns else replace(effect, offset=yardstick.unseen.offset)
+        yield yardstick.from_labels(*evidence, subjects, float(np.mean(codes == code)))
 
 
 def subject_shares(subjects: Ints | Sequence[str]) -> Floats:

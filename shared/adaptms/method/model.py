@@ -58,6 +58,12 @@ class Model:
             return np.array(task.priors)
         return np.bincount(self.table.labels) / len(self.sample_ids)
 
+    @cached_property
+    def proteins_read(self) -> Ints:
+        """All that scoring reads of a run: anchors, and the proteins whose values are kept."""
+        anchors = np.concatenate([pipeline.profile.anchors for pipeline in self.pipelines])
+        return np.union1d(anchors, np.flatnonzero(self.table.column >= 0))
+
     @property
     def at_chance(self) -> bool:
         return self.pipelines[0].at_chance

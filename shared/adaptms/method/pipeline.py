@@ -29,6 +29,7 @@ from adaptms.method.site_effects import SiteEffect, Yardstick
 from adaptms.method.table import Table
 
 _MIN_TO_RESELECT = 5  # subjects per class
+_UNSTATED = Origin()
 _MOST_TRIED = 10  # origins, the largest, for a run that does not state its own
 
 
@@ -143,7 +144,7 @@ class Pipeline:
             waiting: dict[Origin, list[int]] = defaultdict(list)
             for i, known in enumerate(metadata):
                 if effects[i] is None:
-                    waiting[origin_of(known)].append(i)
+                    waiting[origin_of(known) if known else _UNSTATED].append(i)
             for origin, index in waiting.items():
                 for i, code in zip(index, self._codes(origin, values, index), strict=True):
                     effects[i] = self.effect_of(code)

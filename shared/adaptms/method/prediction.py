@@ -16,6 +16,7 @@ from adaptms.method.runs import Runs
 from adaptms.method.site_effects import SiteEffect
 
 _KNIFE_EDGE = 1e-4  # in log probability: far more than the solver's error
+_CERTAIN = 50.0  # in log-odds
 
 
 class Prediction(NamedTuple):
@@ -53,7 +54,7 @@ def predict(
     calibrations = [pipeline.calibration_for(cohort) for cohort in cohorts]
     raw = np.array([refit.logits for refit in refits])
     site = allow_for_sites(pipeline, runs, calibrate(pipeline, raw, cohorts))
-    skilled = np.array([not (own.at_chance or model.at_chance) for own in calibrations])
+    skilled = ~(np.array([own.at_chance for own in calibrations]) | model.at_chance)
     thresholds = np.array([own.thresholds for own in calibrations]) * skilled[:, None]
     even = softmax(site.best_case).diagonal(axis1=1, axis2=2)
     stated = softmax(site.logits + np.log(model.priors))
@@ -91,14 +92,17 @@ def allow_for_sites(pipeline: Pipeline, runs: Runs, logits: Floats) -> AtSite:
     ]
     gains, variances = np.array([(effect.gain, effect.variance) for effect in effects]).T
     restored = yardstick.restoring(usual) * np.ones(count)
-    logits = logits * restored[:, None] - [effect.offset for effect in effects]
-    favoured = logits[:, None] + yardstick.margins(variances)[:, None, None] * np.eye(classes)
+    moved = logits * restored[:, None] - [effect.offset for effect in effects]
+    favoured = moved[:, None] + yardstick.margins(variances)[:, None, None] * np.eye(classes)
+    favoured *= gains[:, None, None]
+    if not pipeline.settings.learns_sites:
+        # Its probabilities stay as published. Without normalisation, an offset has no known bound.
+        unqualified = np.array([effect.lacking > 0 for effect in effects]) | unlike
+        favoured[unqualified] = _CERTAIN * np.eye(classes)
+        return AtSite(logits, np.ones(count), favoured, effects, unlike)
     # The mean of a logistic curve over a normal offset is nearly a flatter logistic curve.
     slopes = gains / np.sqrt(1 + np.pi / 8 * gains**2 * variances)
-    if not pipeline.settings.rescales:
-        slopes = np.ones(count)
-    favoured *= gains[:, None, None]
-    return AtSite(logits * slopes[:, None], slopes * restored, favoured, effects, unlike)
+    return AtSite(moved * slopes[:, None], slopes * restored, favoured, effects, unlike)
 
 
 def _near(probabilities: Floats, threshold: Floats | float) -> Mask:

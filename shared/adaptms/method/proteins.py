@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import repeat
+from itertools import compress, repeat
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import Measurement
-from adaptms.domain.types import Floats
+from adaptms.domain.types import Floats, Ints
 
 
 def members(group: str) -> tuple[str, ...]:
@@ -64,6 +64,14 @@ class Located(NamedTuple):
     ambiguous: list[str]
 
 
+class Layout(NamedTuple):
+    """Of a matrix on a catalogue."""
+
+    sources: Ints  # its columns: first those spelt as in the catalogue, then `others`
+    targets: Ints  # the proteins that the former are
+    others: list[str]  # groups that may stand for a protein
+
+
 # Looking names up is the dearest step of scoring, so tasks with the same proteins share it.
 _LOCATED: WeakKeyDictionary[Measurement, dict[bytes, Located]] = WeakKeyDictionary()
 _CATALOGUES_KEPT = 4  # per measurement
@@ -86,6 +94,26 @@ class Catalogue:
         """The one protein that a group id can mean."""
         owners = (group,) if group in self.column else self._overlapping(group)
         return owners[0] if len(owners) == 1 else None
+
+    def plan(self, groups: Sequence[str], wanted: Ints) -> "Layout":
+        """How to lay out a matrix with these columns, as far as the `wanted` proteins need."""
+        columns = np.fromiter(map(self.column.get, groups, repeat(-1)), np.intp, len(groups))
+        exact, names = np.isin(columns, wanted), {self.proteins[i] for i in wanted.tolist()}
+        strangers = np.flatnonzero(columns < 0).tolist()
+        others = [i for i in strangers if not names.isdisjoint(self._overlapping(groups[i]))]
+        sources = np.array([*np.flatnonzero(exact), *others], dtype=np.intp)
+        return Layout(sources, columns[exact], [groups[i] for i in others])
+
+    def lay_out_matrix(self, layout: "Layout", logs: Floats) -> Floats:
+        """As `lay_out` for each row of `logs`, which has the columns of `layout.sources`."""
+        values, count = np.full((len(logs), len(self.proteins)), np.nan), len(layout.targets)
+        values[:, layout.targets] = logs[:, :count]
+        seen = np.isfinite(logs[:, count:])
+        for i in np.flatnonzero(seen.any(axis=1)).tolist():
+            groups = list(compress(layout.others, seen[i].tolist()))
+            found = self.lay_out(groups, logs[i, count:][seen[i]]).logs
+            np.copyto(values[i], found, where=np.isnan(values[i]))
+        return values
 
     def locate(self, measurement: Measurement) -> Located:
         """`lay_out` for a measurement. The result is shared: do not change it."""

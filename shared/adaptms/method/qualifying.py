@@ -190,8 +190,7 @@ class _Site(NamedTuple):
 def _proteins(model: Model) -> tuple[Ints, Ints]:
     """Those that scoring reads, and the anchors' places among them."""
     anchors = model.pipelines[0].profile.anchors
-    proteins = np.union1d(anchors, np.flatnonzero(model.table.column >= 0))
-    return proteins, np.searchsorted(proteins, anchors)
+    return model.proteins_read, np.searchsorted(model.proteins_read, anchors)
 
 
 def _from_labels(site: _Site, yardstick: Yardstick) -> tuple[Ints, list[Offsets]]:
@@ -222,7 +221,7 @@ def _expected(model: Model, proteins: Ints, anchors: Ints) -> tuple[Floats, Floa
     """Each class's mean of the proteins in the reference, and their variance within a class."""
     pipeline = model.pipelines[0]
     profile, reference = pipeline.profile, pipeline.reference
-    means, noise = np.empty((model.table.classes, len(proteins))), np.empty(len(proteins))
+    means, noise = np.full((model.table.classes, len(proteins)), np.nan), np.ones(len(proteins))
     means[:, anchors] = profile.centre + profile.scale * profile.class_centres
     noise[anchors] = profile.scale**2
     stored = model.table.column[proteins] >= 0

@@ -36,7 +36,8 @@ def quantiles(values: Floats, levels: Sequence[float]) -> Floats:
 
 
 def zero_gaps(values: Floats) -> Floats:
-    return np.where(values == values, values, 0)
+    """Without a branch, which gaps at random would make several times slower."""
+    return np.asarray(np.fmax(values, 0) + np.fmin(values, 0))
 
 
 def observed_mean(values: Floats, weights: Floats) -> Floats:

@@ -14,6 +14,7 @@ NEEDED: dict[Basis, int] = {"labelled": 8, "bridging": 3, "qc": 3}
 # An unseen site's offset varies as much as a class does, and by this share of the gap besides.
 _OFFSET_PER_GAP = 0.35
 _GAIN, _GAIN_DEVIATION = 0.8, 0.3  # its gap, as a share of the reference's
+_SCATTER_PRIOR = 8.0  # subjects who scatter as the reference does
 _MIN_GAIN = 0.05  # a site where the model fails still has its runs ranked
 # Of an unseen site's variance: what is due to its patients, which no pool or bridging run shows.
 _PATIENTS_SHARE = 0.25
@@ -116,12 +117,17 @@ class Yardstick:
         pull = weights @ (expected * logits).sum(axis=1) - precision * mix @ level
         gain = float((pull + (_GAIN + own * (1 - _GAIN)) * _GAIN_DEVIATION**-2) / sure)
         variance = 2 * (1 / precision + mix @ mix / sure / (len(self.means) - 1))
+        offset = level - gain * mix
+        # Where scores scatter more than at home, the same score is less evidence.
+        squares = weights @ ((logits - offset - gain * expected) ** 2).sum(axis=1)
+        freedom = max(shares.sum() - 1, 0) * (len(self.means) - 1)
+        noise = max(float((squares + _SCATTER_PRIOR) / (freedom + _SCATTER_PRIOR)), 1.0)
         # Runs are nearer to offsets that they helped to place than the next one will be.
         distance = np.median(distances) * np.sqrt((subjects + 1) / max(subjects - 1, 1))
         return SiteEffect(
-            offset=(level - gain * mix).tolist(),
-            gain=min(max(gain, _MIN_GAIN), 1.0),
-            variance=float(variance),
+            offset=offset.tolist(),
+            gain=min(max(gain / noise, _MIN_GAIN), 1.0),
+            variance=min(float(variance) * noise, self.unseen.variance),
             distance=max(float(distance), self.distance),
             evidence=subjects,
             lacking=max(NEEDED["labelled"] - subjects, 0),

@@ -78,6 +78,13 @@ def test_a_standing_belongs_to_a_site_and_instrument(model, stated, state):
     assert score(draw(1, 1, **stated), model)[0].standing.state == state
 
 
+def test_paper_keeps_its_probabilities_at_a_new_site_and_makes_no_call():
+    model, new = fit(HOME, method="paper"), away(40, 1)
+    outcomes = score(new, model)
+    assert risks(outcomes) == pytest.approx(risks(score(anonymous(new), model)))
+    assert {outcome.reason_code for outcome in outcomes} == {"unqualified_site"}
+
+
 def test_a_run_unlike_the_reference_is_unqualified_without_a_site_column():
     new = anonymous(away(100, 1, LOUD))
     outcomes = score(new, fit(anonymous(HOME)))

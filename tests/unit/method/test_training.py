@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from adaptms.domain.errors import InputError, NotReadyError
 from adaptms.domain.reference import Reference
+from adaptms.domain.sample import Measurement
 from adaptms.method.factors import Factors
 from adaptms.method.model import Model
 from adaptms.method.scoring import cohort_rows, score
@@ -162,6 +163,15 @@ def test_a_nuisance_factor_is_found_from_the_proteins_that_a_run_has():
     new = np.where(rng.random((60, 80)) < 0.5, np.nan, values[60:])
     assert abs(np.corrcoef(factors.scores(new)[:, 0], amounts[60:])[0, 1]) > 0.9
     assert Factors.fit(values[:60, :20], labels[:60], np.ones(60)) is None
+
+
+def test_a_protein_with_one_value_throughout_is_no_feature():
+    def filled(sample):
+        run = sample.measurement
+        values = run.values * (2 if sample.metadata["class"] == "case" else 1)
+        return replace(sample, measurement=Measurement.of([*run.proteins, "Z"], [*values, 1e5]))
+
+    assert "Z" not in [own.protein for own in fit(list(map(filled, SAMPLES))).summary().features]
 
 
 def test_a_model_at_chance_says_so_and_makes_no_call():
