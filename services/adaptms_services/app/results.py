@@ -16,7 +16,7 @@ from adaptms.domain.ledger import LedgerEntry
 from adaptms.domain.records import TaskRecord
 from adaptms.domain.result import Recorded
 from adaptms.domain.rules.due import exclusion
-from adaptms.domain.rules.membership import members_of
+from adaptms.store.membership import membership
 from adaptms.store.store import Store
 from adaptms_services.answers.paging import Page, page_of
 from adaptms_services.answers.results import Skipped
@@ -98,6 +98,9 @@ class Results:
                 if excluded := exclusion(record.model.task, sample, past.parent):
                     why = f"does not apply: {excluded}"
                     skipped[record.name, "not_applicable", why].append(sample.sample_id)
+                elif past.last and past.last.measurement_seq != sample.measurement.seq:
+                    why = "not ready: the cohort was searched again, and its new model comes first"
+                    skipped[record.name, "not_ready", why].append(sample.sample_id)
                 elif past.last:
                     seqs.append(past.last.seq)
                 else:
@@ -127,7 +130,7 @@ class Results:
                     raise NotFoundError(f"ledger entry {seq} is not a changed call")
 
     def _why_no_model(self, record: TaskRecord) -> str:
-        members = members_of(record.task, self._store.samples)
+        members = membership(self._store, record.task).members
         if lacking := shortage(self._store, record.task, members):
             return f"it {lacking}"
         return record.decisions[-1].reason if record.decisions else "its first model is being built"

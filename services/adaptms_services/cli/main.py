@@ -22,6 +22,8 @@ COMMANDS = {
         "label": ("samples", "Add or correct labels and metadata."),
         "awaiting": ("awaiting", "List or drop sheet rows whose runs have not come."),
         "score": ("samples", "Store samples, wait, and print their results."),
+        "conflicts": ("identity", "Settle runs that came under an id in use."),
+        "twins": ("identity", "Show the runs of one specimen, and possible mix-ups."),
         "results": ("results", "Print the latest results."),
         "history": ("history", "Follow a sample across models, or a subject across visits."),
         "changes": ("entries", "Review calls that have changed."),
@@ -37,6 +39,7 @@ COMMANDS = {
         "rollback": ("models", "Go back to an earlier version and hold there, or lift the hold."),
         "rescore": ("models", "Bring results up to the models in use."),
         "calibrate": ("monitoring", "Learn a site's offsets."),
+        "qc": ("qc", "Show each instrument's pools and blanks, and clear holds."),
         "monitor": ("monitoring", "Show live accuracy, drift and confounding."),
     },
     "Studies": {

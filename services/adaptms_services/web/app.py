@@ -15,6 +15,8 @@ from adaptms_services.web.api import (
     audit,
     events,
     feed,
+    identity,
+    qc,
     results,
     samples,
     service,
@@ -54,11 +56,13 @@ def create_app(
         app.add_middleware(Observer, metrics=app.state.metrics)
     for topic in (
         service,
+        identity,
         samples,
         events,
         results,
         feed,
         tasks,
+        qc,
         audit,
         admin,
         downloads,

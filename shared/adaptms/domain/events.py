@@ -14,12 +14,18 @@ from pydantic import ConfigDict, Field, PlainSerializer
 
 from adaptms.domain.evidence import Alert, GateEvidence, Suspect, UsualLevels
 from adaptms.domain.outcome import Quality, Status
+from adaptms.domain.qc import Control, Instrument, Position, Series
 from adaptms.domain.result import ResultBrief
 from adaptms.domain.source import SheetSource, Source
 from adaptms.domain.summary import ModelSummary
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Json, Value
 
+# Why other values were taken for the same sample: they are from the same file, or evidently the
+# same material; or the sender, or a person who settled a conflict, said so.
+Basis = Literal["file", "values", "stated", "settled"]
+HoldCause = Literal["values", "subject", "failed"]
+Settlement = Literal["replace", "another", "discard"]
 Role = Literal["viewer", "submitter", "admin"]
 
 
@@ -29,6 +35,11 @@ class Kind(StrEnum):
     PROTEINS = "proteins"
     MEASUREMENT = "measurement"
     METADATA = "metadata"
+    RUN_HELD = "run_held"
+    HELD_METADATA = "held_metadata"
+    CONFLICT_SETTLED = "conflict_settled"
+    TWINS = "twins"
+    TWINS_SEPARATED = "twins_separated"
     REFUSED = "refused"
     TASK = "task"
     TASK_REMOVED = "task_removed"
@@ -49,6 +60,12 @@ class Kind(StrEnum):
     CALL_CHANGED = "call_changed"
     ACKNOWLEDGED = "acknowledged"
     DRIFT = "drift"
+    QC = "qc"
+    QC_HOLD = "qc_hold"
+    QC_CLEARED = "qc_cleared"
+    QC_RESTARTED = "qc_restarted"
+    CARRY_OVER = "carry_over"
+    LEFT_OUT = "left_out"
     WITHDRAWN = "withdrawn"
     ERASED = "erased"
     LOST = "lost"
@@ -130,6 +147,8 @@ class Measured(Event):
     quantity: str
     depth: int
     source: Source
+    basis: Basis | None = Field(default=None, exclude_if=lambda basis: basis is None)
+    fingerprint: str = Field(default="", exclude_if=lambda text: not text, repr=False)
     stream_place: _StreamPlace = None
 
 
@@ -144,6 +163,54 @@ class Described(Event):
     # A row that awaited its run was taken back. It may be given again, as if for the first time.
     dropped: bool = Field(default=False, exclude_if=lambda dropped: not dropped)
     stream_place: _StreamPlace = None
+
+
+class RunHeld(Event):
+    """Other values came under an id in use, and are kept apart. They are the payload."""
+
+    kind: Kind = Kind.RUN_HELD
+    cause: HoldCause
+    hash: str
+    quantity: str
+    depth: int
+    source: Source
+    metadata: dict[str, str]
+    distance: float | None
+    strangers: float | None
+
+
+class HeldRunDescribed(Event):
+    """All of a held run's labels and metadata, after a change to any."""
+
+    kind: Kind = Kind.HELD_METADATA
+    conflict: int
+    metadata: dict[str, str]
+    salt: str = Field(default_factory=lambda: secrets.token_hex(12))
+
+
+class ConflictSettled(Event):
+    kind: Kind = Kind.CONFLICT_SETTLED
+    conflict: int  # the entry that holds the run
+    decision: Settlement
+    became: str | None = None  # its id, as another sample
+    reason: str
+
+
+class TwinsFound(Event):
+    """Two runs' values show them to be of one specimen, until either is revised."""
+
+    kind: Kind = Kind.TWINS
+    twin: str
+    distance: float
+    strangers: float  # how near other people's runs come; 0 without a cohort
+
+
+class TwinsSeparated(Event):
+    """A person says that a run is of another specimen than these."""
+
+    kind: Kind = Kind.TWINS_SEPARATED
+    twins: tuple[str, ...]
+    reason: str
 
 
 class Refused(Event):
@@ -296,6 +363,56 @@ class AlertRaised(Event, Alert):
     kind: Kind = Kind.DRIFT
 
 
+class ControlJudged(Event, Control):
+    """A pool or a blank. It is judged again if a sheet places it elsewhere."""
+
+    kind: Kind = Kind.QC
+
+
+class QcNews(Event):
+    """What quality control announces."""
+
+    reason: str
+
+
+class QcHoldPlaced(QcNews):
+    """A pool failed. The hold outlasts whatever becomes of that pool."""
+
+    kind: Kind = Kind.QC_HOLD
+    series: Series
+    position: Position
+    samples: tuple[str, ...] = ()  # held at this moment; later runs join them unannounced
+
+
+class QcHoldCleared(QcNews):
+    kind: Kind = Kind.QC_CLEARED
+    instrument: Instrument
+    entries: tuple[int, ...]  # the failures
+    samples: tuple[str, ...]  # let go
+    rejected: tuple[str, ...]  # held until they are measured again
+
+
+class QcRestarted(QcNews):
+    """An instrument's later pools make a new baseline."""
+
+    kind: Kind = Kind.QC_RESTARTED
+    instrument: Instrument
+
+
+class CarryOverFound(QcNews):
+    kind: Kind = Kind.CARRY_OVER
+    instrument: Instrument
+
+
+class RunLeftOut(Event):
+    """A labelled run is unlike the others of its instrument: the task does not learn from it."""
+
+    kind: Kind = Kind.LEFT_OUT
+    measurement_seq: int
+    instrument: Instrument
+    reason: str
+
+
 class Withdrawn(Event):
     kind: Kind = Kind.WITHDRAWN
     samples: tuple[str, ...]
@@ -352,4 +469,4 @@ def kinds_of(*classes: type[Event]) -> tuple[Kind, ...]:
 
 
 # On the events stream and to webhooks.
-ANNOUNCED = kinds_of(Decision, CallChanged, AlertRaised)
+ANNOUNCED = kinds_of(Decision, CallChanged, AlertRaised, QcNews)
