@@ -15,6 +15,7 @@ import httpx
 
 from adaptms.domain.errors import (
     AdaptmsError,
+    ConflictError,
     InputError,
     NotFoundError,
     NotReadyError,
@@ -64,6 +65,7 @@ _ERRORS: dict[Code, type[AdaptmsError]] = {
     "unavailable": HubUnreachableError,
     "not_found": NotFoundError,
     "not_ready": NotReadyError,
+    "conflict": ConflictError,
 }
 
 

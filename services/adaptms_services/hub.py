@@ -18,8 +18,11 @@ from adaptms_services.app.identity import Identity
 from adaptms_services.app.models import Models
 from adaptms_services.app.overview import Overview
 from adaptms_services.app.previews import Previews
+from adaptms_services.app.proposals import Proposals
 from adaptms_services.app.qc import Qc
+from adaptms_services.app.releases import Releases
 from adaptms_services.app.results import Results
+from adaptms_services.app.reviews import Reviews
 from adaptms_services.app.samples import Samples
 from adaptms_services.app.sites import Sites
 from adaptms_services.app.streams import Streams
@@ -66,6 +69,8 @@ class Hub:
         self.streams, self.webhooks = Streams(store, self.audit), Webhooks(store)
         self._controls = Controls(store, self._scorer)
         self.qc = Qc(store, self._controls)
+        self.releases, self.reviews = Releases(store), Reviews(store)
+        self.proposals = Proposals(store, self._scorer, refresher)
         self.watchers = Watchers(store, serving)
         self.identity = Identity(store)
         self.overview = Overview(store, self.identity, self.tasks)
@@ -124,6 +129,7 @@ class Hub:
         """Do all that a serving hub would do next, short of scheduled refreshes."""
         self.build_first_models()
         self.wait()
+        self._timer.announce()
         self._timer.watch()
 
     def close(self) -> None:

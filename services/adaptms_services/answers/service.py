@@ -17,6 +17,7 @@ Code = Literal[
     "forbidden",
     "not_found",
     "not_ready",
+    "conflict",
     "too_large",
     "busy",
     "unavailable",
@@ -61,6 +62,7 @@ class Contents(Value):
     mix_ups: int = Field(description="Specimens whose runs differ in subject or label.")
     withdrawn: int
     results: int
+    to_release: int = Field(description="Results that wait for a person.")
     ledger_entries: int
     tasks: list[TaskStanding]
     refused: list[Refused] = Field(description="The latest.")

@@ -7,6 +7,7 @@ from pydantic import Field
 from adaptms.domain.events import Decision, Kind, LabelDoubted
 from adaptms.domain.evidence import Alert
 from adaptms.domain.monitoring import Drift, LiveAccuracy, VersionComparison
+from adaptms.domain.rules.proposals import Difference
 from adaptms.domain.summary import Feature, ModelSummary
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Value
@@ -20,11 +21,20 @@ class TaskStanding(Value):
     policy: Policy
     reference: dict[str, int] = Field(description="Samples per class.")
     lacks: str | None
+    stray_labels: dict[str, int] = Field(description="Samples left out, by a label of no class.")
+    proposals: int = Field(description="Changes that wait for approval.")
     model_id: str | None
     model_version: int | None
     held: bool
     last_decision: Decision | None
     calibrated_sites: list[str]
+
+
+class Defined(TaskStanding):
+    """A task, and what its new definition changed."""
+
+    existed: bool
+    changes: list[Difference]
 
 
 RefreshOutcome = Literal[
@@ -52,7 +62,7 @@ class ModelVersion(ModelSummary):
     version: int
     model_id: str
     built_at: str
-    status: Literal["in_use", "superseded", "blocked", "proposed", "built"]
+    status: Literal["in_use", "superseded", "blocked", "proposed", "rejected", "built"]
     erased: bool
     rebuilt_from: int | None = Field(description="The version that it is, less withdrawn samples.")
     features: tuple[Feature, ...] = Field(default=(), description="Not in a list of versions.")
@@ -92,3 +102,4 @@ class Calibrated(Value):
     calibration_id: str | None
     basis: str
     samples: tuple[str, ...]
+    proposal: int | None = Field(description="Under manual approval, nothing has changed yet.")

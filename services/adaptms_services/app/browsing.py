@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+from adaptms.domain.events import ResultIssued
 from adaptms.domain.names import category
 from adaptms.domain.records import TaskRecord
 from adaptms.domain.types import Floats, Ints, Metadata
@@ -17,17 +18,25 @@ class Browsing:
 
     def rows(self, sample_ids: Iterable[str]) -> list[SampleRow]:
         """What a list says of each sample, measured or not."""
-        samples, latest, tasks = self._store.samples, self._store.results.latest, self._store.tasks
+        samples, releases = self._store.samples, self._store.releases
         return [
             SampleRow(
                 sample_id=name,
                 metadata=samples.metadata(name),
                 measurement=sample.measurement if (sample := samples.get(name)) else None,
                 withdrawn=sample.withdrawn if sample else name in samples.withdrawn,
-                results={t.name: result for t in tasks if (result := latest(t.name, name))},
+                results=results,
+                states={task: releases.state(result.seq).state for task, result in results.items()},
             )
             for name in sample_ids
+            for results in [self._results(name)]
         ]
+
+    def _results(self, sample_id: str) -> dict[str, ResultIssued]:
+        standing = self._store.releases.standing
+        return {
+            t.name: result for t in self._store.tasks if (result := standing(t.name, sample_id))
+        }
 
     def search(self, text: str, task: str, status: str, page: slice) -> Found:
         """Newest first. Each word of `text` must be in the id or in a value of the metadata."""
@@ -36,7 +45,8 @@ class Browsing:
         if task or status:
             records = [store.tasks.find(task)] if task else store.tasks
             latest = (r for record in records for r in store.results.all_latest(record.name))
-            having = {result.sample_id for result in latest if status in ("", result.status)}
+            stand = (store.releases.standing(r.task_name, r.sample_id) or r for r in latest)
+            having = {result.sample_id for result in stand if status in ("", result.status)}
             found = [s for s in found if s in having]
         if words := set(text.casefold().split()):
             texts = ((s, "\n".join([s, *about.get(s, {}).values()]).casefold()) for s in found)

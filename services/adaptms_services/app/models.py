@@ -40,7 +40,7 @@ class Models:
         changes = vars(compare(old.summary, new.summary))
         return Comparison(task=task, before=old.version, after=new.version, **changes)
 
-    def promote(self, task: str, version: str | None, reason: str, actor: str) -> Overridden:
+    def promote(self, task: str, version: str | None, reason: str | None, actor: str) -> Overridden:
         """Use a model (by default the last candidate), whatever the gate said. Lifts a hold."""
         with self._refresher.deciding:
             record = self._store.tasks.find(task)
@@ -49,14 +49,18 @@ class Models:
                 raise NotFoundError(f'"{task}" has no model yet: run `adaptms refresh {task}`')
             if model is record.model and not record.held:
                 raise InputError(f'version {model.version} of "{task}" is already in use')
-            return self._activate(model, events.Promoted, reason, actor)
+            if record.policy.approval == "manual" and not version:
+                raise InputError(f'approval is manual for "{task}": name the version that you saw')
+            return self._activate(model, events.Promoted, _explained(record, reason), actor)
 
-    def rollback(self, task: str, version: str | None, reason: str, actor: str) -> Overridden:
+    def rollback(
+        self, task: str, version: str | None, reason: str | None, actor: str
+    ) -> Overridden:
         """Go back (by default to the model in use before), and hold there."""
         with self._refresher.deciding:
             record = self._store.tasks.find(task)
             model = record.find_model(version) if version else previous_model(record)
-            return self._activate(model, events.RolledBack, reason, actor)
+            return self._activate(model, events.RolledBack, _explained(record, reason), actor)
 
     def lift_hold(self, task: str, reason: str, actor: str) -> Overridden:
         """Let refreshes promote again."""
@@ -112,9 +116,15 @@ class Models:
         )
 
 
+def _explained(record: TaskRecord, reason: str | None) -> str:
+    if reason is None and record.policy.approval == "manual":
+        raise InputError(f'approval is manual for "{record.name}": give a reason')
+    return reason or "no reason given"
+
+
 def _status(
     record: TaskRecord, model: ModelRecord
-) -> Literal["in_use", "superseded", "blocked", "proposed", "built"]:
+) -> Literal["in_use", "superseded", "blocked", "proposed", "rejected", "built"]:
     if model is record.model:
         return "in_use"
     match last_decision_on(record, model):
@@ -124,4 +134,6 @@ def _status(
             return "blocked"
         case events.Proposed():
             return "proposed"
+        case events.Rejected():
+            return "rejected"
     return "superseded"

@@ -24,6 +24,7 @@ class Overview:
             awaiting=len(store.samples.awaiting()),
             withdrawn=len(store.samples.withdrawn),
             results=sum(len(store.results.all_latest(record.name)) for record in store.tasks),
+            to_release=len(store.releases.waiting()),
             ledger_entries=store.head.seq,
             tasks=self._tasks.standings(),
             refused=[event for e in refused if isinstance(event := e.event(), Refused)],

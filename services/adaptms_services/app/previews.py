@@ -23,6 +23,7 @@ from adaptms_services.answers.results import (
     PreviewedVisit,
     SubjectHistory,
 )
+from adaptms_services.app.states import stated
 from adaptms_services.scoring.worker import Scorer
 
 
@@ -68,7 +69,8 @@ class Previews:
         """One subject across visits, each task under the model in use, or in use `as_of`.
 
         A visit that this model never scored is scored now, and is not `issued`; not so `as_of`,
-        which shows only what had been reported.
+        which shows only what had been reported. A released result stands in for any other, unless
+        a `version` is asked for.
         """
         store, last_seq = self._store, self._store.history.seq_as_of(as_of)
         known = self._visits_as_of(subject, last_seq) if as_of else {}
@@ -76,10 +78,12 @@ class Previews:
             present = map(store.samples.get, store.samples.find_subject(subject))
             known = {} if as_of else {s.sample_id: s.metadata for s in present if s}
         seqs = store.results.seqs(known, task, superseded=True, as_of=as_of)
-        results = (found.parsed() for found in store.results.recorded(seqs))
+        results = [found.parsed() for found in stated(store, seqs, as_of)]
         issued = {(result.model_id, result.sample_id): result for result in results}
+        signed = [r for r in results if r.released_by and not version]
+        released = {(result.task, result.sample_id): result for result in signed}
         courses = [
-            self._course(record, model, known, issued, preview=not as_of)
+            self._course(record, model, known, issued, released, preview=not as_of)
             for record in ([store.tasks.find(task)] if task else store.tasks)
             if (model := record.find_model(version) if version else _in_use(record, last_seq))
         ]
@@ -96,6 +100,7 @@ class Previews:
         model: ModelRecord,
         known: Mapping[str, Metadata],
         issued: Mapping[tuple[str, str], Result],
+        released: Mapping[tuple[str, str], Result],
         *,
         preview: bool,
     ) -> Course:
@@ -109,7 +114,8 @@ class Previews:
                 "label": metadata.get(task.label),
             }
             parent = store.results.reported(task, sample.sample_id, 0).parent
-            if result := issued.get((model.model_id, sample.sample_id)):
+            scored_then = issued.get((model.model_id, sample.sample_id))
+            if result := released.get((record.name, sample.sample_id), scored_then):
                 visits.append(IssuedVisit(**vars(result) | about))
             elif preview and not exclusion(task, sample, parent):
                 scored = self._preview(record, model, self._scorer.model(model.model_id), sample)

@@ -1,25 +1,24 @@
-"""Results as they were recorded, those that are still to come, and changed calls."""
+"""Results as they were recorded and as they stand, and those that are still to come."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Literal
 
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import (
-    CallChanged,
-    ChangeAcknowledged,
     Kind,
     RescoreRequested,
     ResultIssued,
 )
-from adaptms.domain.ledger import LedgerEntry
 from adaptms.domain.records import TaskRecord
 from adaptms.domain.result import Recorded
 from adaptms.domain.rules.due import exclusion
+from adaptms.domain.state import Stated
 from adaptms.store.membership import membership
 from adaptms.store.store import Store
-from adaptms_services.answers.paging import Page, page_of
 from adaptms_services.answers.results import Skipped
+from adaptms_services.app.states import standing_as_of, stated
 from adaptms_services.scheduler.refresh import shortage
 from adaptms_services.scoring.jobs import jobs_of
 
@@ -40,10 +39,17 @@ class Results:
         superseded: bool = False,
         as_of: str | None = None,
     ) -> list[int]:
-        """The latest results of some samples or of all; or every result that they have had."""
+        """The results that stand, of some samples or of all; or every one that they have had."""
         if task and task not in self._store.tasks.ever():
             self._store.tasks.find(task)  # which refuses it, and lists the names
-        return self._store.results.seqs(sample_ids, task, superseded=superseded, as_of=as_of)
+        store = self._store
+        with store.steady() if as_of is None and not superseded else nullcontext():
+            seqs = store.results.seqs(sample_ids, task, superseded=superseded, as_of=as_of)
+            if superseded:
+                return seqs
+            return (
+                standing_as_of(store, seqs, as_of) if as_of else store.releases.standing_seqs(seqs)
+            )
 
     def since(
         self, after: int, until: int, task: str | None = None, limit: int | None = None
@@ -54,17 +60,25 @@ class Results:
         )
 
     def read(self, seqs: Collection[int]) -> Iterator[Recorded]:
-        """Whole results, in order of issue."""
+        """Whole results as they were issued, in order."""
         return self._store.results.recorded(seqs)
+
+    def present(self, seqs: Collection[int], as_of: str | None = None) -> Iterator[Recorded]:
+        """The same, each in the state that it has, or had at that time."""
+        return stated(self._store, seqs, as_of)
+
+    def state(self, seq: int) -> Stated:
+        """The state of the result in an entry."""
+        return self._store.releases.state(seq)
 
     def find(self, result_id: str) -> Recorded:
         """One result by its id."""
-        for found in self.read([self._store.results.seq_of(result_id)]):
+        for found in self.present([self._store.results.seq_of(result_id)]):
             return found
         raise NotFoundError(f'result "{result_id}" has been erased')
 
     def latest(self, task: str) -> list[ResultIssued]:
-        """Each sample's result as it stands, in brief."""
+        """Each sample's latest result, in brief."""
         return self._store.results.all_latest(task)
 
     def rescore(self, task: str | None, samples: Sequence[str], actor: str) -> None:
@@ -84,7 +98,7 @@ class Results:
     def settled(
         self, sample_ids: Sequence[str], pending: Collection[str] = ()
     ) -> tuple[list[int], list[Skipped]]:
-        """The latest results of those not `pending`; and the tasks that have none, with reasons."""
+        """The results of those not `pending`; and the tasks that have none, with reasons."""
         store, seqs, late = self._store, [], set(pending)
         samples = list(filter(None, (store.samples.get(s) for s in sample_ids if s not in late)))
         skipped: defaultdict[tuple[str, _Cause, str], list[str]] = defaultdict(list)
@@ -101,8 +115,8 @@ class Results:
                 elif past.last and past.last.measurement_seq != sample.measurement.seq:
                     why = "not ready: the cohort was searched again, and its new model comes first"
                     skipped[record.name, "not_ready", why].append(sample.sample_id)
-                elif past.last:
-                    seqs.append(past.last.seq)
+                elif result := store.releases.standing(record.name, sample.sample_id):
+                    seqs.append(result.seq)
                 else:
                     why = "not ready: it waits to be scored"
                     skipped[record.name, "not_ready", why].append(sample.sample_id)
@@ -110,24 +124,6 @@ class Results:
             Skipped(task=task, cause=cause, reason=reason, samples=ids)
             for (task, cause, reason), ids in skipped.items()
         ]
-
-    def changes(self, cursor: int | None, limit: int, *, acknowledged: bool) -> Page[LedgerEntry]:
-        """Changed calls that wait for review, or that have had it, newest first."""
-        found = self._store.history.changed_calls(
-            acknowledged=acknowledged, before=cursor, limit=limit + 1
-        )
-        return page_of([entry.shown() for entry in found], limit, lambda entry: entry.seq)
-
-    def acknowledge(self, seq: int, note: str, actor: str) -> None:
-        """Record that a person has seen the changed call in ledger entry `seq`."""
-        with self._store.transaction(actor) as transaction:
-            match [entry.event() for entry in self._store.history.get([seq])]:
-                case [CallChanged(sample_id=sample_id, task_name=task)]:
-                    about = {"sample_id": sample_id, "task_name": task}
-                    seen = ChangeAcknowledged(change_seq=seq, note=note)
-                    transaction.add(seen.model_copy(update=about))
-                case _:
-                    raise NotFoundError(f"ledger entry {seq} is not a changed call")
 
     def _why_no_model(self, record: TaskRecord) -> str:
         members = membership(self._store, record.task).members

@@ -22,6 +22,7 @@ from adaptms_services.answers.samples import (
     SampleHistory,
     StoredSample,
 )
+from adaptms_services.app.states import stated
 from adaptms_services.ingest.events import parse_event
 from adaptms_services.ingest.lines import ingest_lines
 from adaptms_services.ingest.worker import ingest, refuse
@@ -138,7 +139,7 @@ class Samples:
         sample_id = store.samples.find(name)
         entries = store.history.of_samples([sample_id], store.history.seq_as_of(as_of))
         described = [entry.seq for entry in entries if entry.kind == Kind.METADATA]
-        issued = store.results.recorded([e.seq for e in entries if e.kind == Kind.RESULT])
+        issued = stated(store, [e.seq for e in entries if e.kind == Kind.RESULT], as_of)
         sample = store.samples.get(sample_id)
         return SampleHistory(
             sample_id=sample_id,

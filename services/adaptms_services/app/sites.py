@@ -11,11 +11,12 @@ from adaptms.domain.events import SiteCalibrated
 from adaptms.domain.names import category
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.membership import usable
+from adaptms.domain.rules.proposals import or_proposal
 from adaptms.domain.sample import Sample
 from adaptms.method.sites import Basis, fit_site_offsets
 from adaptms.store.membership import membership
 from adaptms.store.references import load_offsets, load_reference, load_samples
-from adaptms.store.store import Store
+from adaptms.store.store import Store, Transaction
 from adaptms_services.answers.tasks import Calibrated
 
 
@@ -71,8 +72,7 @@ class Sites:
             if not store.samples.withdrawn.isdisjoint(used):
                 raise InputError("one of the runs was withdrawn meanwhile: calibrate again")
             transaction.keep(calibration_id, content, name)
-            transaction.add(made)
-        return Calibrated(**vars(made), task=name)
+            return self._record(transaction, made, f"from {len(used)} {basis} runs")
 
     def lift(self, name: str, site: str, actor: str) -> Calibrated:
         """Score a site without offsets again."""
@@ -81,8 +81,14 @@ class Sites:
         made = SiteCalibrated(
             task_name=name, site=site, calibration_id=None, basis="none", samples=()
         )
-        self._store.append([made], actor)
-        return Calibrated(**vars(made), task=name)
+        with self._store.transaction(actor) as transaction:
+            return self._record(transaction, made, "to score the site without offsets")
+
+    def _record(self, transaction: Transaction, made: SiteCalibrated, reason: str) -> Calibrated:
+        event = or_proposal(self._store.tasks.find(made.task_name), made, reason)
+        proposal = None if event is made else transaction.next_seq
+        transaction.add(event)
+        return Calibrated(**vars(made), task=made.task_name, proposal=proposal)
 
     def _named(self, names: Sequence[str]) -> list[Snapshot]:
         samples = self._store.samples

@@ -1,39 +1,59 @@
 """Define and remove tasks, and say how each stands."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import TypeVar
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.events import TaskDefined, TaskRemoved
 from adaptms.domain.names import category
 from adaptms.domain.records import TaskRecord
+from adaptms.domain.rules.proposals import differences, keeping_control
 from adaptms.domain.task import Policy, Task
+from adaptms.domain.types import Json
 from adaptms.method.classifiers import check_classifier
 from adaptms.store.membership import membership
 from adaptms.store.store import Store
-from adaptms_services.answers.tasks import Monitored, TaskStanding
+from adaptms_services.answers.tasks import Defined, Monitored, TaskStanding
 from adaptms_services.scheduler.alerts import monitor
 from adaptms_services.scheduler.refresh import shortage
 from adaptms_services.scheduler.triggers import trigger_of
+
+_STRAYS = 20  # labels; a column of free text has no end of them
+
+_Part = TypeVar("_Part", Task, Policy)
+
+
+def _edited(part: _Part, fields: Json) -> _Part:
+    defaults = {
+        name: f.default for name, f in type(part).model_fields.items() if not f.is_required()
+    }
+    given = {name: defaults.get(name) if value is None else value for name, value in fields.items()}
+    return part.model_validate(part.model_dump() | given)
 
 
 class Tasks:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def define(self, task: Task, policy: Policy, actor: str) -> TaskStanding:
-        """Add a task, or change one. Its model and results stay until the next refresh."""
-        check_classifier(task.classifier)
-        trigger_of(policy)
-        task = self._under_pseudonyms(task)
-        with self._store.transaction(actor) as transaction:
-            self._check_columns(task)
-            self._check_parent(task)
-            known = self._store.tasks.ever().get(task.name)
-            if known is None or known.removed or (known.task, known.policy) != (task, policy):
-                transaction.add(TaskDefined(task_name=task.name, task=task, policy=policy))
-        return self.standing(task.name)
+    def define(self, task: Task, policy: Policy, actor: str) -> Defined:
+        """Add a task, or define one anew. Approval and release change only if they are named."""
+        return self._define(task.name, lambda: (task, policy), actor)
+
+    def edit(self, name: str, task: Json, policy: Json, actor: str) -> Defined:
+        """Change these fields and no others. None gives a field its default."""
+        if task.get("name", name) != name:
+            raise InputError("a task keeps its name: add another")
+        # A study vouches for its own panel alone, and cron would overrule an interval.
+        task = {"study": None} | task if "panel" in task else task
+        policy = {"cron": None} | policy if "every_seconds" in policy else policy
+
+        def edited() -> tuple[Task, Policy]:
+            record = self._store.tasks.find(name)
+            return _edited(record.task, task), _edited(record.policy, policy)
+
+        return self._define(name, edited, actor)
 
     def remove(self, name: str, reason: str, actor: str) -> None:
         """Stop scoring a task. Its models and results stay in the ledger."""
@@ -64,12 +84,23 @@ class Tasks:
             policy=record.policy,
             reference={name: counts[i] for i, name in enumerate(task.classes)},
             lacks=shortage(self._store, task, members),
+            stray_labels=self.stray_labels(name),
+            proposals=len(record.proposals),
             model_id=model.model_id if model else None,
             model_version=model.version if model else None,
             held=record.held,
             last_decision=record.decisions[-1] if record.decisions else None,
             calibrated_sites=[record.calibrations[key].site for key in record.calibration_ids],
         )
+
+    def stray_labels(self, name: str) -> dict[str, int]:
+        """The labels that match none of a task's classes, with their counts, commonest first."""
+        task = self._store.tasks.find(name).task
+        known = (s.metadata for s in self._store.samples if not s.withdrawn)
+        labels = Counter(m[task.label] for m in known if task.label in m and not task.excludes(m))
+        classes = set(map(category, task.classes))
+        strays = [pair for pair in labels.most_common() if category(pair[0]) not in classes]
+        return dict(strays[:_STRAYS])
 
     def standings(self) -> list[TaskStanding]:
         """The same for every task."""
@@ -83,6 +114,23 @@ class Tasks:
         """Those of these subjects whose labels chose the task's panel."""
         pseudonym, studied = self._store.samples.pseudonym, set(self.record(name).task.studied)
         return [subject for subject in subjects if pseudonym(category(subject)) in studied]
+
+    def _define(self, name: str, asked: Callable[[], tuple[Task, Policy]], actor: str) -> Defined:
+        """The model in use and its results stay until another is promoted."""
+        with self._store.transaction(actor) as transaction:
+            task, policy = asked()
+            check_classifier(task.classifier)
+            trigger_of(policy)
+            task, known = self._under_pseudonyms(task), self._store.tasks.ever().get(name)
+            self._check_columns(task)
+            self._check_parent(task)
+            changes = []
+            if known:  # a removed one too, or removing a task would be a way around its control
+                policy = keeping_control(known.policy, policy)
+                changes = differences(known.task, task) + differences(known.policy, policy)
+            if known is None or known.removed or changes:
+                transaction.add(TaskDefined(task_name=name, task=task, policy=policy))
+        return Defined(**vars(self.standing(name)), existed=known is not None, changes=changes)
 
     def _under_pseudonyms(self, task: Task) -> Task:
         """The task travels inside its models, where nobody is named."""

@@ -90,7 +90,11 @@ def policy_options(
         int | None, option("N", "Before a scheduled refresh: 2% of the reference.")
     ] = None,
     approval: Annotated[
-        Literal["automatic", "manual"] | None, _usually("approval", "Whether a person promotes.")
+        Literal["automatic", "manual"] | None, _usually("approval", "Of models and calibrations.")
+    ] = None,
+    release: Annotated[
+        Literal["automatic", "manual", "second_person"] | None,
+        _usually("release", "Of results: by a person, or by one who did not send the run."),
     ] = None,
     rescore: Annotated[
         Literal["all", "unlabelled", "none"] | None,
@@ -103,6 +107,7 @@ def policy_options(
     return given({
         "every_seconds": seconds(every, "--every") if every else None, "cron": cron,
         "min_new_labels": min_new_labels, "approval": approval, "rescore": rescore,
+        "release": release,
     })  # fmt: skip
 
 

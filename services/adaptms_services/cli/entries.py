@@ -1,56 +1,12 @@
-"""Ledger entries in words, and `changes`: the entries that wait for review."""
+"""Ledger entries in words."""
 
-import sys
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated
-
-import typer
 
 from adaptms.domain import events
-from adaptms.domain.errors import InputError
 from adaptms.domain.ledger import LedgerEntry
-from adaptms_services.answers.results import Acknowledged
-from adaptms_services.cli.context import connect
-from adaptms_services.cli.options import AsJson, Limit, group, option
-from adaptms_services.cli.output import emit, plain, say, table, when
-
-changes = group("Review calls that have changed.", "list")
+from adaptms_services.cli.output import plain, when
 
 _WIDEST = 200  # `--json` has the rest
-
-
-@changes.command("list")
-def list_changes(
-    ctx: typer.Context,
-    acknowledged: Annotated[
-        bool, typer.Option("--acknowledged", help="Those that have been reviewed instead.")
-    ] = False,
-    limit: Limit = 1000,
-    as_json: AsJson = False,
-) -> None:
-    """List the changed calls that wait for review."""
-    with connect(ctx) as client:
-        found = list(client.pages("/api/changes", LedgerEntry, limit, acknowledged=acknowledged))
-    rows = (entry_row(entry) | {"actor": None, "kind": None} for entry in found)
-    return emit(found) if as_json else table(rows, "No changed calls.")
-
-
-@changes.command()
-def acknowledge(
-    ctx: typer.Context,
-    entries: Annotated[list[int] | None, typer.Argument(metavar="ENTRY")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="All that wait.")] = False,
-    note: Annotated[str | None, option("TEXT", "For the ledger.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Record that you have seen these changed calls."""
-    if bool(entries) == everything:
-        raise InputError("give entry numbers from `adaptms changes`, or --all")
-    with connect(ctx, writes=True) as client:
-        seqs = entries or [e.seq for e in client.pages("/api/changes", LedgerEntry, sys.maxsize)]
-        paths = (f"/api/changes/{seq}/acknowledge" for seq in seqs)
-        done = [client.post(path, {"note": note}, Acknowledged) for path in paths]
-    return emit(done) if as_json else say(f"Acknowledged: {len(done)}.")
 
 
 def entry_row(entry: LedgerEntry) -> dict[str, object]:
@@ -100,6 +56,8 @@ def _gist(entry: LedgerEntry) -> object:
             return f"{was} to {_said(event.status, event.call)} ({event.why})"
         case events.ResultIssued():
             return f"{_said(event.status, event.call)} ({event.why})"
+        case events.StateChanged():
+            return f"{event.state}: result {event.result_id}. {event.reason}"
         case events.Decision():
             return decided(event)
         case events.AccessChanged():

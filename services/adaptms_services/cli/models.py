@@ -1,11 +1,13 @@
 """`refresh`, `models`, `promote`, `rollback` and `rescore`."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
 
-from adaptms.domain.errors import AdaptmsError, InputError, NotFoundError
+from adaptms.domain.errors import AdaptmsError, ConflictError, InputError, NotFoundError
 from adaptms.domain.events import Kind
+from adaptms_services.answers.control import Impact
 from adaptms_services.answers.results import Rescored
 from adaptms_services.answers.tasks import (
     Comparison,
@@ -18,6 +20,7 @@ from adaptms_services.cli.context import connect, segment, task_path, task_paths
 from adaptms_services.cli.entries import decided
 from adaptms_services.cli.options import AsJson, OfTask, Reason, Samples, TaskName, group
 from adaptms_services.cli.output import emit, fields, say, table, when
+from adaptms_services.cli.proposals import print_impact
 from adaptms_services.client import Client
 
 Version = Annotated[
@@ -46,6 +49,8 @@ def refresh(ctx: typer.Context, task: TaskName = None, as_json: AsJson = False) 
         fate = _OUTCOMES.get(report.outcome, new)
         in_use = f" Version {report.model_version} is in use." * bool(report.model_version)
         say(f'"{report.task}" {fate}: {report.reason.rstrip(".")}.{in_use}')
+        if report.outcome == "proposed":
+            say("See what it would change with `adaptms proposals`.")
         if report.suspects and report.outcome != "unchanged":
             say("These samples look mislabelled:")
             table(
@@ -124,6 +129,10 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Put a version to use (by default the last candidate), whatever the gate said."""
+    with connect(ctx) as client:
+        path = task_path(client, task)
+        if client.get(path, TaskStanding).policy.approval == "manual":
+            version = _shown_first(client, path, version, quietly=as_json)
     _decide(ctx, task, "promote", as_json, version=version, reason=reason)
 
 
@@ -158,6 +167,16 @@ def rescore(
         say(f"New results: {found.issued:,}.{' All are up to date.' * (not found.pending)}")
     if found.pending:
         raise AdaptmsError(f"{found.pending:,} samples wait for a scorer: the hub has none")
+
+
+def _shown_first(client: Client, path: str, version: str | None, *, quietly: bool) -> str | None:
+    """Under manual approval: print which calls a version changes, and return the one meant."""
+    waiting = [str(one.version) for one in _versions(client, path) if one.status == "proposed"]
+    version = version or (waiting[-1] if waiting else None)
+    if version and not quietly:
+        with suppress(ConflictError):  # it has yet to be rebuilt without a withdrawn sample
+            print_impact(client.get(f"{path}/models/{segment(version, 'model')}/impact", Impact))
+    return version
 
 
 def _versions(client: Client, path: str) -> list[ModelVersion]:

@@ -38,6 +38,9 @@ def calibrate(
     if as_json:
         return emit([found])
     how = "without offsets" if lift else f"with offsets from {len(found.samples)} {basis} runs"
+    if found.proposal:
+        look = f"adaptms proposals show {found.proposal}"
+        return say(f'Scoring site "{site}" {how} awaits approval: see `{look}`.')
     return say(f'"{found.task}" now scores site "{site}" {how}.')
 
 

@@ -1,4 +1,4 @@
-"""`results`. With --json it prints the recorded bytes, and loads none of the answers' types."""
+"""`results`. With --json it prints the hub's bytes, and loads none of the answers' types."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
@@ -23,7 +23,7 @@ def results(
     as_of: AsOf = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the latest result of each sample and task."""
+    """Print each sample's result for each task: the released one, or else the latest."""
     query = {"sample": sample, "subject": subject, "task": task, "all": superseded, "as_of": as_of}
     with connect(ctx) as client:
         lines = client.lines("/api/results.jsonl", **query)
@@ -49,9 +49,11 @@ def _row(result: "Result", dated: bool) -> dict[str, object]:
         "status": result.status,
         "call": result.call,
         "probability": probability and f"{probability:.3f}",
+        "state": None if result.state == "final" else result.state,
+        "by": result.released_by,
         "model": f"v{result.provenance.model_version}",
     }
     if dated:
         why = result.why + ", call changed" * result.call_changed
         row |= {"issued": when(result.issued_at), "why": why, "result": result.result_id}
-    return row | {"reason": result.reason}
+    return row | {"reason": result.reason, "note": result.state_reason}

@@ -1,21 +1,24 @@
 """`adaptms task`."""
 
+import re
 from typing import Annotated, Any
 
 import typer
 
 from adaptms.domain.errors import InputError
+from adaptms.domain.task import Policy, Task
 from adaptms_services.answers.service import Removed
-from adaptms_services.answers.tasks import TaskStanding
+from adaptms_services.answers.tasks import Defined, TaskStanding
 from adaptms_services.cli.context import connect, task_path
 from adaptms_services.cli.definitions import policy_options, task_options
 from adaptms_services.cli.entries import decided
-from adaptms_services.cli.options import AsJson, Reason, TaskName, expands, group
+from adaptms_services.cli.options import AsJson, Reason, TaskName, expands, group, option
 from adaptms_services.cli.output import emit, fields, say, table, when
+from adaptms_services.cli.proposals import print_differences
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
-task = group("Define, list, show and remove diagnostic questions.", "list")
+task = group("Define, edit, list, show and remove diagnostic questions.", "list")
 
 
 @task.command()
@@ -27,17 +30,38 @@ def add(
     policy: dict[str, Any],
     as_json: AsJson = False,
 ) -> None:
-    """Define a task, or define one anew. Its earlier models and results are kept."""
+    """Define a task, or define one anew. Approval and release stay unless they are named."""
     if "label" not in definition or len(definition.get("classes", ())) < 2:
         raise InputError("a task needs --label COLUMN, and --class CONTROL --class CASE")
     with connect(ctx, writes=True) as client:
         body = {"task": {"name": name, **definition}, "policy": policy}
-        found = client.post("/api/tasks", body, TaskStanding)
-    if as_json:
-        return emit([found])
-    counts = ", ".join(f"{count} {label}" for label, count in found.reference.items())
-    state = f"It {found.lacks}." if found.lacks else "It is ready."
-    return say(f'Task "{found.name}" has a reference of {counts}. {state}')
+        found = client.post("/api/tasks", body, Defined)
+    return emit([found]) if as_json else _print_defined(found)
+
+
+@task.command()
+@expands(definition=task_options, policy=policy_options)
+def edit(
+    ctx: typer.Context,
+    name: Name,
+    definition: dict[str, Any],
+    policy: dict[str, Any],
+    unset: Annotated[
+        list[str] | None, option("FIELD", "Give a field, as `task show` names it, its default.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change what is named, and nothing else. A list that is named is replaced as a whole."""
+    for field in (re.sub("[ -]", "_", text) for text in unset or ()):
+        if field not in Task.model_fields | Policy.model_fields:
+            raise InputError(f'--unset: a task has no "{field}"; see `adaptms task show {name}`')
+        (policy if field in Policy.model_fields else definition)[field] = None
+    if not (definition or policy):
+        raise InputError("name what to change, such as --approval manual")
+    with connect(ctx, writes=True) as client:
+        body = {"task": definition, "policy": policy}
+        found = client.post(f"{task_path(client, name)}/edit", body, Defined)
+    return emit([found]) if as_json else _print_defined(found)
 
 
 @task.command("list")
@@ -69,6 +93,21 @@ def remove(ctx: typer.Context, name: Name, reason: Reason = None, as_json: AsJso
     return emit([found]) if as_json else say(f'Task "{name}" is removed; its results are kept.')
 
 
+def _print_defined(found: Defined) -> None:
+    if found.changes:
+        say(f'Task "{found.name}" is changed:')
+        print_differences(found.changes)
+    elif found.existed:
+        say(f'Task "{found.name}" was so defined already.')
+    counts = ", ".join(f"{count} {label}" for label, count in found.reference.items())
+    state = f"It {found.lacks}." if found.lacks else "It is ready."
+    say(f'Task "{found.name}" has a reference of {counts}. {state}')
+    if found.policy.approval == "manual":
+        say("Approval is manual: no model is used until it is approved (`adaptms proposals`).")
+    if found.policy.release != "automatic":
+        say("Its results are preliminary until they are released (`adaptms release`).")
+
+
 def task_row(found: TaskStanding) -> dict[str, object]:
     """A task as a row of a table."""
     version = found.model_version
@@ -78,5 +117,7 @@ def task_row(found: TaskStanding) -> dict[str, object]:
         "reference": found.reference,
         "method": found.task.method,
         "model": version and f"v{version}{' (held)' if found.held else ''}",
+        "to approve": found.proposals or None,
+        "labels of no class": found.stray_labels,
         "lacks": found.lacks,
     }

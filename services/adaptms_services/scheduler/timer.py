@@ -9,6 +9,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from adaptms.domain.errors import AdaptmsError
 from adaptms.domain.events import Event, TaskDefined, TaskRemoved
+from adaptms.domain.rules.promotion import awaits_first_model
 from adaptms.domain.task import Policy
 from adaptms.store.store import Store
 from adaptms_services.scheduler.alerts import raise_alerts
@@ -34,7 +35,7 @@ class Timer:
         defaults = {"misfire_grace_time": None, "coalesce": True}
         self._scheduler = BackgroundScheduler(timezone="UTC", job_defaults=defaults)
         self._policies: dict[str, Policy] = {}
-        self._caught_up_seq = self._watched_seq = -1
+        self._caught_up_seq = self._announced_seq = self._watched_seq = -1
 
     def start(self) -> None:
         """Run every task's refresh now, then on its schedule."""
@@ -43,6 +44,7 @@ class Timer:
         self._scheduler.add_job(
             self.catch_up, "interval", kwargs={"patient": True}, seconds=_TICK_SECONDS
         )
+        self._scheduler.add_job(self.announce, "interval", seconds=_TICK_SECONDS)
         self._scheduler.add_job(self.watch, "interval", seconds=_ALERT_SECONDS)
         self._schedule(next_run_time=datetime.now(UTC))
         self._scheduler.start()
@@ -62,7 +64,8 @@ class Timer:
         if self._caught_up_seq == seq or store.is_loading:
             return
         for record in store.tasks:
-            model, candidate = record.model, record.candidate
+            candidate = record.candidate
+            model = candidate if awaits_first_model(record) else record.model
             unbuilt = model is None or candidate is None or candidate.task != record.task
             if unbuilt or (model and store.tasks.uses_withdrawn(model)):
                 self._refresh(record.name)
@@ -72,6 +75,15 @@ class Timer:
                 else:
                     self._refresh(record.name)
         self._caught_up_seq = seq
+
+    def announce(self) -> None:
+        """Record each result that has gone on hold, or come off it, since its issue."""
+        store = self._store
+        if self._announced_seq != (seq := store.head.seq):
+            with store.transaction(ACTOR) as transaction:
+                for change in store.releases.unannounced(list(store.tasks.ever())):
+                    transaction.add(change)
+            self._announced_seq = seq
 
     def watch(self) -> None:
         """Look for drift, if anything has happened."""

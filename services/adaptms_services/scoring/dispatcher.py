@@ -34,6 +34,7 @@ _AFFECT_A_SAMPLE = (events.Measured, events.Described, events.RescoreRequested)
 _AFFECT_ALL = (
     events.Activation,
     events.Blocked,  # which ends the wait of a cohort that was searched again
+    events.Rejected,
     events.RefreshFailed,
     events.TaskDefined,
     events.SiteCalibrated,

@@ -8,8 +8,9 @@ import orjson
 from adaptms.domain.events import CallChanged, Refused, ResultIssued
 from adaptms.domain.outcome import Outcome, Quality, ReasonCode
 from adaptms.domain.result import Provenance, Result, ResultBrief, ScoredAs, ScoredMeasurement
-from adaptms.domain.rules.changes import call_changed
+from adaptms.domain.rules.changes import changes_call
 from adaptms.domain.rules.due import Job
+from adaptms.domain.rules.release import state_of
 from adaptms.domain.sample import Sample
 from adaptms.monitoring.contamination import flag
 from adaptms.store.store import Store, Transaction
@@ -34,8 +35,12 @@ def record_result(
     sample, model, previous = job.sample, job.model, job.previous
     provenance = _provenance(store, job, scored, outcome, software, at)
     result = _result(store, job, outcome, provenance, transaction.next_seq)
+    policy, released = store.tasks.ever()[result.task].policy, store.releases.released
+    # Only a person replaces a released result, also after the task has ceased to ask for one.
+    needs_release = policy.release != "automatic" or bool(released(result.task, result.sample_id))
     brief = {name: getattr(result, name) for name in ResultBrief.model_fields}
     brief |= {"sample_id": result.sample_id, "task_name": result.task}
+    brief["needs_release"] = needs_release
     issued = ResultIssued(
         **brief,
         quality=Quality(**{name: getattr(result.quality, name) for name in _IN_BRIEF}),
@@ -45,7 +50,10 @@ def record_result(
         planned_seq=job.planned_seq,
         member=sample.sample_id in store.tasks.members(model),
         unscored=_UNSCORED.get(outcome.reason_code),
+        hold=store.releases.hold_on(sample.sample_id, sample.measurement.seq),
     )
+    if (state := state_of(issued, issued.hold)).state != result.state:
+        result = result.model_copy(update=vars(state))
     transaction.add(issued, result.model_dump_json().encode())
     if previous and result.call_changed:
         change = CallChanged(**brief, previous_call=previous.call, previous_status=previous.status)
@@ -66,6 +74,7 @@ def _result(store: Store, job: Job, outcome: Outcome, provenance: Provenance, se
     supersedes = previous.result_id if previous else None
     pins = (sample.measurement.seq, sample.metadata_seq, model.model_id, job.calibration_id)
     identity = (store.id, sample.sample_id, model.task.name, pins, job.cause.seq, supersedes)
+    unreviewed = store.reviews.baseline(model.task.name, sample.sample_id)
     contaminated = flag(outcome.quality.contamination, model.usual_levels)
     quality = outcome.quality.model_copy(update={"contaminated": contaminated})
     return Result(
@@ -77,7 +86,7 @@ def _result(store: Store, job: Job, outcome: Outcome, provenance: Provenance, se
         model_id=model.model_id,
         why=job.cause.why,
         supersedes=supersedes,
-        call_changed=previous is not None and call_changed(previous, outcome),
+        call_changed=previous is not None and changes_call(previous, unreviewed, outcome),
         seq=seq,
         issued_at=provenance.time,
     )

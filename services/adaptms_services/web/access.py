@@ -1,7 +1,7 @@
 """Who is asking, and what they may do: tokens, roles and browser sessions.
 
-A route states its role by taking a parameter of type `Viewer`, `Submitter` or `Admin`, whose
-value is the actor's name for the ledger.
+A route states its role by taking a parameter of type `Viewer`, `Submitter`, `Releaser` or `Admin`,
+whose value is the actor's name for the ledger.
 """
 
 import secrets
@@ -110,9 +110,10 @@ class Requires(HTTPBearer):
         return who.name
 
 
-viewer, submitter, admin = map(Requires, get_args(Role))
+viewer, submitter, releaser, admin = map(Requires, get_args(Role))
 Viewer = Annotated[str, Depends(viewer)]
 Submitter = Annotated[str, Depends(submitter)]
+Releaser = Annotated[str, Depends(releaser)]
 Admin = Annotated[str, Depends(admin)]
 
 

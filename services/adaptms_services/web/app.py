@@ -13,6 +13,7 @@ from adaptms_services.web.access import Access
 from adaptms_services.web.api import (
     admin,
     audit,
+    control,
     events,
     feed,
     identity,
@@ -60,6 +61,7 @@ def create_app(
         samples,
         events,
         results,
+        control,
         feed,
         tasks,
         qc,

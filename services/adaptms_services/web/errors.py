@@ -9,10 +9,23 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from adaptms.domain.errors import AdaptmsError, NotFoundError, NotReadyError, StoreError, explain
+from adaptms.domain.errors import (
+    AdaptmsError,
+    ConflictError,
+    NotFoundError,
+    NotReadyError,
+    StoreError,
+    explain,
+)
 from adaptms_services.answers.service import Code, Failure
 
-_STATUSES = {NotFoundError: 404, NotReadyError: 409, StoreError: 503, AdaptmsError: 400}
+_STATUSES = {
+    NotFoundError: 404,
+    ConflictError: 409,
+    NotReadyError: 409,
+    StoreError: 503,
+    AdaptmsError: 400,
+}
 _CODES: dict[int, Code] = {
     401: "unauthenticated",
     403: "forbidden",
@@ -26,9 +39,11 @@ _CODES: dict[int, Code] = {
 _EXPECTED = (AdaptmsError, HTTPException, RequestValidationError, ValidationError, ClientDisconnect)
 
 
-def failure(status: int, problem: str, headers: Mapping[str, str] | None = None) -> Response:
+def failure(
+    status: int, problem: str, headers: Mapping[str, str] | None = None, code: Code | None = None
+) -> Response:
     """The API's one form of failure."""
-    answer = Failure(error=problem, code=_CODES.get(status, "bad_input"))
+    answer = Failure(error=problem, code=code or _CODES.get(status, "bad_input"))
     return JSONResponse(answer.model_dump(), status, headers)
 
 
@@ -44,7 +59,8 @@ async def _answer(request: Request, error: Exception) -> Response:
     headers = getattr(error, "headers", None) or {}
     page = request.app.state.error_page
     if page is None or request.url.path.startswith("/api/"):
-        return failure(status, problem, headers)
+        code: Code | None = "conflict" if isinstance(error, ConflictError) else None
+        return failure(status, problem, headers, code)
     response: Response = page(request, status, problem)
     response.headers.update(headers)
     return response

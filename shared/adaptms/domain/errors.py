@@ -22,6 +22,10 @@ class NotReadyError(AdaptmsError, ValueError):
     """A task whose reference cannot give a model yet."""
 
 
+class ConflictError(AdaptmsError):
+    """A decision that has been made already, or that no longer fits what the store holds."""
+
+
 class StoreError(AdaptmsError):
     """The store cannot be opened or written."""
 

@@ -7,16 +7,18 @@ read the older entries.
 
 import secrets
 from enum import StrEnum
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import orjson
 from pydantic import ConfigDict, Field, PlainSerializer
 
 from adaptms.domain.evidence import Alert, GateEvidence, Suspect, UsualLevels
+from adaptms.domain.names import category
 from adaptms.domain.outcome import Quality, Status
 from adaptms.domain.qc import Control, Instrument, Position, Series
 from adaptms.domain.result import ResultBrief
 from adaptms.domain.source import SheetSource, Source
+from adaptms.domain.state import State
 from adaptms.domain.summary import ModelSummary
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Json, Value
@@ -26,7 +28,7 @@ from adaptms.domain.types import Json, Value
 Basis = Literal["file", "values", "stated", "settled"]
 HoldCause = Literal["values", "subject", "failed"]
 Settlement = Literal["replace", "another", "discard"]
-Role = Literal["viewer", "submitter", "admin"]
+Role = Literal["viewer", "submitter", "releaser", "admin"]
 
 
 class Kind(StrEnum):
@@ -48,6 +50,9 @@ class Kind(StrEnum):
     REFRESH_FAILED = "refresh_failed"
     PROMOTED = "promoted"
     PROPOSED = "proposed"
+    CHANGE_PROPOSED = "change_proposed"
+    APPROVED = "approved"
+    REJECTED = "rejected"
     BLOCKED = "blocked"
     SUSPECT = "suspect"
     ROLLED_BACK = "rolled_back"
@@ -57,6 +62,9 @@ class Kind(StrEnum):
     CALIBRATED = "calibrated"
     RESCORE = "rescore"
     RESULT = "result"
+    RELEASED = "released"
+    AMENDED = "amended"
+    HOLD_CHANGED = "hold_changed"
     CALL_CHANGED = "call_changed"
     ACKNOWLEDGED = "acknowledged"
     DRIFT = "drift"
@@ -78,6 +86,7 @@ _HEADER = {"seq", "at", "actor", "kind", "sample_id", "task_name"}
 _VERSION = "v"  # in the body; left out while it is 1
 _CLASSES: dict[str, type["Event"]] = {}
 
+_IfSet = Field(exclude_if=lambda value: not value)
 _StreamPlace = Annotated[str | None, Field(alias="event", exclude_if=lambda place: place is None)]
 
 
@@ -301,6 +310,13 @@ class Proposed(Decision):
     kind: Kind = Kind.PROPOSED
 
 
+class Rejected(Decision):
+    """A person closed a proposal: of this model or, without one, of another change."""
+
+    kind: Kind = Kind.REJECTED
+    proposal: int
+
+
 class Blocked(Decision):
     kind: Kind = Kind.BLOCKED
 
@@ -327,6 +343,27 @@ class SiteCalibrated(Event):
     basis: str
     samples: tuple[str, ...]
 
+    @property
+    def topic(self) -> str:
+        """A task has at most one open proposal on each."""
+        return f"site {category(self.site)}"
+
+
+class ChangeProposed(Event):
+    """Under manual approval: an event that is recorded if a person approves."""
+
+    kind: Kind = Kind.CHANGE_PROPOSED
+    change: SiteCalibrated
+    reason: str
+
+
+class Approved(Event):
+    """The change that was proposed follows."""
+
+    kind: Kind = Kind.APPROVED
+    proposal: int
+    reason: str
+
 
 class RescoreRequested(Event):
     """For one sample or, without one, for all."""
@@ -345,10 +382,53 @@ class ResultIssued(Event, ResultBrief):
     planned_seq: int  # the ledger's head when its job was pinned
     member: bool  # the sample is in the model's reference, so the result is not prospective
     unscored: Literal["not_applicable", "failed"] | None  # the method was not run to the end
+    needs_release: Annotated[bool, _IfSet] = False
+    hold: Annotated[str | None, _IfSet] = None  # why it was on hold as it was issued
+
+
+class StateChanged(Event):
+    """A result's state is no longer the one that it was issued in."""
+
+    result_id: str
+    result_seq: int
+    state: State
+    reason: str
+
+
+class HoldChanged(StateChanged):
+    """It went on hold, or came off it."""
+
+    kind: Kind = Kind.HOLD_CHANGED
+
+
+class Signed(StateChanged):
+    """A person made it the sample's result, whatever is scored later."""
+
+    status: Status
+    call: str | None
+
+    @classmethod
+    def of(cls, result: ResultIssued, reason: str, **more: object) -> Self:
+        named = ("sample_id", "task_name", "result_id", "status", "call")
+        about = {name: getattr(result, name) for name in named}
+        return cls.model_validate(about | more | {"result_seq": result.seq, "reason": reason})
+
+
+class Released(Signed):
+    kind: Kind = Kind.RELEASED
+    state: State = "released"
+
+
+class Amended(Signed):
+    kind: Kind = Kind.AMENDED
+    state: State = "amended"
+    amends: str  # the result that stood until now
+    amends_seq: int
 
 
 class CallChanged(Event, ResultBrief):
     kind: Kind = Kind.CALL_CHANGED
+    needs_release: Annotated[bool, _IfSet] = False  # the new result is preliminary
     previous_call: str | None
     previous_status: Status
 
@@ -469,4 +549,6 @@ def kinds_of(*classes: type[Event]) -> tuple[Kind, ...]:
 
 
 # On the events stream and to webhooks.
-ANNOUNCED = kinds_of(Decision, CallChanged, AlertRaised, QcNews)
+ANNOUNCED = kinds_of(
+    StateChanged, ChangeProposed, Approved, Decision, CallChanged, AlertRaised, QcNews
+)

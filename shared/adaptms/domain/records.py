@@ -12,6 +12,9 @@ from adaptms.domain.run_types import RunType, run_type
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Metadata
 
+_Proposal = events.Proposed | events.ChangeProposed
+_MODEL = "model"  # the topic of a proposal to use another
+
 
 @dataclass(slots=True, frozen=True)
 class Snapshot:
@@ -60,6 +63,9 @@ class TaskRecord:
     calibrations: Mapping[str, SiteCalibrated] = field(default_factory=dict)  # by folded site
     alerts: frozenset[str] = frozenset()  # keys of the alerts already raised
     removed: bool = False
+    # By topic: those that wait for a person, and the last that one rejected.
+    proposals: Mapping[str, _Proposal] = field(default_factory=dict)
+    rejected: Mapping[str, _Proposal] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -87,6 +93,46 @@ class TaskRecord:
 
     def after(self, event: events.Event) -> "TaskRecord":
         """The record with one more event."""
+        return replace(self._with(event), proposals=self._proposals_after(event))
+
+    def _proposals_after(self, event: events.Event) -> dict[str, _Proposal]:
+        waiting = dict(self.proposals)
+        match event:
+            case events.Proposed():
+                waiting[_MODEL] = event
+            case events.ChangeProposed():
+                waiting[event.change.topic] = event
+            case events.Promoted() | events.RolledBack():
+                waiting.pop(_MODEL, None)
+            case events.TaskDefined() if event.task != self.task:
+                waiting.pop(_MODEL, None)
+            case SiteCalibrated():
+                waiting.pop(event.topic, None)
+            case events.TaskRemoved():
+                waiting.clear()
+            case events.Withdrawn():
+                for topic, one in self.proposals.items():
+                    made_from = one.change.samples if isinstance(one, events.ChangeProposed) else ()
+                    if not set(event.samples).isdisjoint(made_from):
+                        del waiting[topic]
+            case events.Rejected():
+                return {topic: one for topic, one in waiting.items() if one.seq != event.proposal}
+        return waiting
+
+    def _with_rejection(self, event: events.Rejected) -> "TaskRecord":
+        closed = {topic: one for topic, one in self.proposals.items() if one.seq == event.proposal}
+        # Once the definition in use is back, the rejected one's candidate says nothing of it.
+        restored = self.model and self.model.task == self.task
+        other = self.candidate and self.candidate.task != self.task
+        candidate = self.model if restored and other else self.candidate
+        return replace(
+            self,
+            decisions=(*self.decisions, event),
+            rejected={**self.rejected, **closed},
+            candidate=candidate,
+        )
+
+    def _with(self, event: events.Event) -> "TaskRecord":
         match event:
             case events.TaskDefined():
                 return self._redefined(event)
@@ -94,6 +140,8 @@ class TaskRecord:
                 return replace(self, removed=True)
             case ModelBuilt():
                 return self._with_model(event)
+            case events.Rejected():
+                return self._with_rejection(event)
             case Decision():
                 holding = isinstance(event, events.RolledBack | events.Promoted | events.HoldLifted)
                 return replace(

@@ -8,6 +8,7 @@ from adaptms import NOTICE
 from adaptms.domain.outcome import Outcome, Scoring, Status
 from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.source import Source
+from adaptms.domain.state import Stated
 from adaptms.domain.types import Value
 
 Why = Literal[
@@ -78,7 +79,7 @@ class ResultBrief(Value):
     )
 
 
-class Result(Outcome, ResultBrief):
+class Result(Outcome, ResultBrief, Stated):
     """An outcome that was issued."""
 
     sample_id: str
@@ -91,7 +92,7 @@ class Result(Outcome, ResultBrief):
 
 
 class Recorded(NamedTuple):
-    """A result's JSON, byte for byte as it was published."""
+    """A result's JSON, and its entry."""
 
     seq: int
     json: bytes

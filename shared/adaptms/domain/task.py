@@ -26,6 +26,7 @@ class Policy(_Frozen):
     # Unset: 2% of the reference, so that re-scoring everything stays linear in a growing store.
     min_new_labels: int | None = Field(None, ge=1)
     approval: Literal["automatic", "manual"] = "automatic"
+    release: Literal["automatic", "manual", "second_person"] = "automatic"  # not the run's sender
     rescore: Literal["all", "unlabelled", "none"] = "all"
 
 

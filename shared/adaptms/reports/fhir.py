@@ -45,9 +45,9 @@ def _resources(result: Result, metadata: Metadata) -> Iterator[Json]:
     shared: Json = {
         "meta": {"security": [_coding("v3-ActReason", "HRESCH", "healthcare research")]},
         "identifier": [_identifier(own, "result", result.result_id)],
-        "status": "amended" if result.supersedes else "final",
+        "status": _status(result),
         "code": {"coding": [{"system": f"{own}:task", "code": result.task}]},
-        "issued": result.issued_at,
+        "issued": result.released_at or result.issued_at,
     }
     shared["code"]["text"] = f"{result.task} (research use only)"
     # As it is now, not as it was when scored: a corrected subject must not go out again.
@@ -56,7 +56,7 @@ def _resources(result: Result, metadata: Metadata) -> Iterator[Json]:
     if collected := _date_time(metadata.get("collected_at", "")):
         shared["effectiveDateTime"] = collected
 
-    conclusion = f"{_conclusion(result)} {NOTICE}"
+    conclusion = f"{_signing(result)}{_conclusion(result)} {NOTICE}"
     observation = shared | {
         "resourceType": "Observation",
         "id": _id("Observation", result),
@@ -92,6 +92,21 @@ def _resources(result: Result, metadata: Metadata) -> Iterator[Json]:
         "conclusion": conclusion,
     }
     yield observation
+
+
+def _status(result: Result) -> str:
+    """FHIR has no status for a hold, so that is a result which nobody vouches for yet."""
+    if result.state == "final":
+        return "amended" if result.supersedes else "final"
+    return {"released": "final", "amended": "amended"}.get(result.state, "preliminary")
+
+
+def _signing(result: Result) -> str:
+    if result.state == "on_hold":
+        return f"On hold: {result.state_reason}. "
+    if result.state == "amended":
+        return f"Amended by {result.released_by}: {(result.state_reason or '').rstrip('.')}. "
+    return f"Released by {result.released_by}. " if result.released_by else ""
 
 
 def _conclusion(result: Result) -> str:

@@ -14,10 +14,11 @@ from adaptms.formats.formulas import inert
 
 MAX_XLSX_RESULTS = 2**20 - 1  # a worksheet's rows, less the header
 
-_FIRST = ("sample_id", "subject", "task", "status", "call")
+_FIRST = ("sample_id", "subject", "task", "status", "call", "state")
 _LAST = (
     "reason", "depth", "missing", "contaminated", "source_file", "model_version", "model_id",
-    "result_id", "issued_at", "why", "supersedes", "call_changed", "notice",
+    "result_id", "issued_at", "why", "supersedes", "call_changed", "state_reason", "released_by",
+    "released_at", "notice",
 )  # fmt: skip
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 

@@ -129,16 +129,6 @@ class History:
             in_pieces,
         )  # fmt: skip
 
-    def changed_calls(self, *, acknowledged: bool, before: int | None, limit: int) -> list[Entry]:
-        """Changed calls that wait for review, or that have had it, newest first."""
-        return self._ledger.select(
-            "kind = 'call_changed' AND body IS NOT NULL AND seq < ? AND ? = (seq IN ("
-            "  SELECT (body->>'change_seq')::BIGINT FROM ledger"
-            "  WHERE kind = 'acknowledged' AND body IS NOT NULL"
-            ")) ORDER BY seq DESC LIMIT ?",
-            before or self._ledger.head.seq + 1, acknowledged, limit,
-        )  # fmt: skip
-
     def seq_as_of(self, when: str | None) -> int:
         """The head at a time in ISO form. A bare date means its end; no zone means UTC."""
         if when is None:

@@ -20,11 +20,16 @@ class Results:
         self._ledger, self._history, self._samples = ledger, history, samples
         self._first: defaultdict[str, dict[str, ResultIssued]] = defaultdict(dict)
         self._latest: defaultdict[str, dict[str, ResultIssued]] = defaultdict(dict)
+        self._latest_at: dict[int, ResultIssued] = {}
         self._requested: dict[tuple[str, str], int] = {}  # an empty sample id means all
 
     def latest(self, task: str, sample_id: str) -> ResultIssued | None:
-        """A sample's result as it stands."""
+        """The last result that a sample was given. An earlier, released one may stand."""
         return self._latest.get(task, {}).get(sample_id)
+
+    def latest_at(self, seq: int) -> ResultIssued | None:
+        """The result in an entry, if its sample has had none since."""
+        return self._latest_at.get(seq)
 
     def all_latest(self, task: str) -> list[ResultIssued]:
         """The same for every sample."""
@@ -73,6 +78,16 @@ class Results:
         )  # fmt: skip
         return [seq for (seq,) in rows]
 
+    def rescored(self, task: str, model_id: str, after: int, until: int) -> list[int]:
+        """The entries of the results in a stretch that were issued because a model was new."""
+        rows = self._ledger.query(
+            "SELECT seq FROM ledger WHERE seq > ? AND seq <= ? AND kind = 'result' AND task = ? "
+            "AND (body->>'model_id') = ? "
+            "AND (body->>'why') IN ('promoted', 'rolled_back', 'rebuilt', 'requested')",
+            after, until, task, model_id,
+        )  # fmt: skip
+        return [seq for (seq,) in rows]
+
     def seq_of(self, result_id: str) -> int:
         """The ledger entry of one result."""
         if entry := self._ledger.find_result(result_id):
@@ -96,11 +111,15 @@ class Results:
         """For the store: fold in the next event."""
         match event:
             case ResultIssued():
+                self._latest_at[event.seq] = event
+                before = self.latest(event.task_name, event.sample_id)
                 self._latest[event.task_name][event.sample_id] = event
+                self._latest_at.pop(before.seq if before else 0, None)
                 self._first[event.task_name].setdefault(event.sample_id, event)
             case RescoreRequested():
                 self._requested[event.task_name, event.sample_id] = event.seq
             case Erased():
                 for by_sample in (*self._first.values(), *self._latest.values()):
                     for sample_id in event.samples:
-                        by_sample.pop(sample_id, None)
+                        if gone := by_sample.pop(sample_id, None):
+                            self._latest_at.pop(gone.seq, None)

@@ -8,7 +8,15 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from adaptms.domain.errors import StoreError
-from adaptms.domain.events import ArtifactStored, EntriesLost, Erased, Event, Kind
+from adaptms.domain.events import (
+    ArtifactStored,
+    EntriesLost,
+    Erased,
+    Event,
+    Kind,
+    StateChanged,
+    kinds_of,
+)
 from adaptms.domain.ledger import Head
 from adaptms.domain.query import QueryAnswer
 from adaptms.domain.sample import Measurement
@@ -18,7 +26,9 @@ from adaptms.store.history import History
 from adaptms.store.home import is_read_only, own
 from adaptms.store.ledger import Ledger
 from adaptms.store.qc import Qc
+from adaptms.store.releases import Releases
 from adaptms.store.results import Results
+from adaptms.store.reviews import Reviews
 from adaptms.store.samples import Samples
 from adaptms.store.schema import Mode
 from adaptms.store.tasks import Tasks
@@ -27,15 +37,22 @@ from adaptms.store.twins import Twins
 
 log = logging.getLogger(__name__)
 
-# Results pile up over the years; the present needs only the first and the latest of each.
+# Results pile up over the years; the present needs only each first, latest and released one.
 _ENTRIES_OF_THE_PRESENT = """
-    body IS NOT NULL AND kind NOT IN ('call_changed', 'acknowledged', 'refused', 'suspect')
+    body IS NOT NULL AND kind NOT IN ('refused', 'suspect')
     AND (kind != 'result' OR seq IN (
         SELECT unnest([min(seq), max(seq)]) FROM ledger WHERE kind = 'result'
         GROUP BY sample_id, task
+        UNION ALL SELECT try_cast(body->>'result_seq' AS BIGINT) FROM ledger
+        WHERE kind IN ('released', 'amended')
     )) ORDER BY seq
 """
-_NO_NEWS_FOR_A_REFRESH = (Kind.RESULT, Kind.CALL_CHANGED, Kind.REFRESH_FAILED)
+_NO_NEWS_FOR_A_REFRESH = (
+    Kind.RESULT,
+    Kind.CALL_CHANGED,
+    Kind.REFRESH_FAILED,
+    *kinds_of(StateChanged),
+)
 
 EXAMINED = "examined_for_twins"  # a setting: up to which entry
 
@@ -91,6 +108,8 @@ class Store:
             self.twins = Twins(self.samples, self.tasks, int(self.setting(EXAMINED) or 0))
             self.results = Results(self._ledger, self.history, self.samples)
             self.qc = Qc(self.samples)
+            self.releases = Releases(self.samples, self.results, holds=(self.qc, self.twins))
+            self.reviews = Reviews(self.results)
             self.tokens = Tokens()
             self._load()
             self._recover()
@@ -243,6 +262,8 @@ class Store:
             self.tasks,
             self.results,
             self.qc,
+            self.releases,
+            self.reviews,
             self.tokens,
         ):
             part.apply(event)

@@ -8,6 +8,7 @@ import orjson
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import (
     ArtifactStored,
+    ChangeProposed,
     Erased,
     Event,
     LabelDoubted,
@@ -84,7 +85,8 @@ class Tasks:
         """The models that learnt from these samples, and the site calibrations made from them."""
         wanted = set(sample_ids)
         models = (model for record in self._records.values() for model in record.models.values())
-        calibrations = self._history.events(SiteCalibrated)
+        proposed = (proposal.change for proposal in self._history.events(ChangeProposed))
+        calibrations = [*self._history.events(SiteCalibrated), *proposed]
         return {m.model_id for m in models if not wanted.isdisjoint(self.members(m))} | {
             c.calibration_id for c in calibrations if c.calibration_id and wanted & set(c.samples)
         }

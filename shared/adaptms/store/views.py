@@ -76,7 +76,7 @@ DOCUMENTED = {
             actor, recorded_at::TIMESTAMP AS decided_at, seq
         FROM entries WHERE kind IN (
             'promoted', 'proposed', 'blocked', 'rolled_back', 'hold_lifted', 'rebuilt', 'retired',
-            'refresh_failed'
+            'refresh_failed', 'rejected'
         )
     """,
     "models": """

@@ -20,6 +20,7 @@ SUBMITTERS = {
     "/api/files", "/api/score", "/api/inspect", "/api/events", "/api/changes/{seq}/acknowledge",
     "/start", "/audit/acknowledge",
 }  # fmt: skip
+RELEASERS = {"/api/releases", "/api/results/{result_id}/amend", "/audit/release", "/audit/amend"}
 ADMINS_READ = {
     "/api/measurements", "/api/bundle", "/api/backup", "/api/tokens", "/api/webhooks",
     "/api/dead", "/start/task",
@@ -27,6 +28,8 @@ ADMINS_READ = {
 
 
 def role_for(method, path):
+    if method == "POST" and path in RELEASERS:
+        return "releaser"
     if path in SUBMITTERS or (method, path) == ("POST", "/api/watchers"):
         return "submitter"
     reads = method in ("GET", "HEAD") and path not in ADMINS_READ

@@ -43,8 +43,14 @@ def test_results_are_the_recorded_bytes(server, owner):
     results = server.hub.results
     server.hub.wait()
     recorded = [found.json for found in results.read(results.choose(superseded=True))]
-    assert owner.get("/api/results.jsonl?all=true").content.splitlines() == recorded
-    first = json.loads(recorded[0])
+    standing = results.choose()
+    assert owner.get("/api/results.jsonl").content.splitlines() == [
+        r.json for r in results.read(standing)
+    ]
+    served = owner.get("/api/results.jsonl?all=true").content
+    assert served.replace(b'"superseded"', b'"final"').splitlines() == recorded
+    assert served.count(b'"superseded"') == len(recorded) - len(standing) > 0
+    first = json.loads(served.splitlines()[0])
     assert owner.get(f"/api/results/{first['result_id']}").json() == first
     cohort = owner.get(f"/api/results/{first['result_id']}/cohort").json()["samples"]
     assert cohort and first["sample_id"] not in cohort

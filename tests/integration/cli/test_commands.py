@@ -81,6 +81,7 @@ def test_swapped_labels_are_blocked_and_pass_once_corrected(adaptms, lab):
     assert adaptms("label sheet.tsv --json").rows[0]["counts"]["metadata_changed"] == 20
     assert adaptms("refresh disease --json").rows[0]["outcome"] == "promoted"
     assert adaptms("monitor --json").rows[0]["live"]["overall"]["n"] == 26
+    write_matrix(lab.draw(20, labelled=False), "patients.tsv"), adaptms("add patients.tsv")
     adaptms("promote disease 3")
     changes = adaptms("changes --json").rows
     assert changes and str(changes[0]["seq"]) in adaptms("changes list").out
@@ -94,7 +95,9 @@ def test_history_says_what_changed_about_a_call(adaptms, lab):
     write_matrix(batch, "batch.tsv"), write_sheet(list(map(swapped, batch)), "sheet.tsv")
     adaptms("add batch.tsv --sheet sheet.tsv"), adaptms("refresh"), adaptms("promote")
     taken_back = [
-        c for c in adaptms("changes --json").rows if c["body"]["previous_call"] == c["body"]["call"]
+        c
+        for c in adaptms("ledger --kind call_changed --json").rows
+        if c["body"]["previous_call"] == c["body"]["call"]
     ]
     sample, call = taken_back[0]["sample_id"], taken_back[0]["body"]["call"]
     assert f"called {call} to uncertain {call}" in adaptms("history", sample).out

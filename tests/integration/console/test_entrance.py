@@ -100,4 +100,4 @@ def test_a_role_is_offered_only_what_it_may_use(hub, lab, reference, admin):
 
     assert offered(admin.colleague("viewer")) == set()
     assert {"/start"} <= offered(admin.colleague("submitter")) <= SUBMITTING
-    assert {"/tasks/disease/rollback", "/tasks/disease/promote", "/start/task"} <= offered(admin)
+    assert {"/tasks/disease/rollback", "/tasks/disease/control", "/start/task"} <= offered(admin)

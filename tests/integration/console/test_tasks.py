@@ -17,7 +17,7 @@ def test_approving_rolling_back_and_lifting_the_hold(hub, lab, reference, admin)
     boss = admin.colleague("admin")
     define(hub, DISEASE, approval="manual")
     add(hub, lab.draw(20))
-    assert "Version 2 awaits approval" in boss.send(f"{HERE}/refresh").text
+    assert "to use version 2 awaits approval" in boss.send(f"{HERE}/refresh").text
     assert "Give a reason" in boss.send(f"{HERE}/promote", 400, version=2, reason=" ").text
 
     text = boss.send(f"{HERE}/promote", version=2, reason="looks right").text
@@ -40,7 +40,10 @@ def test_a_blocked_candidate_names_its_suspects(hub, lab, reference, admin):
     add(hub, poisoned)
     suspects = refresh(hub).suspects
     page = admin.open(HERE)
-    assert "Version 2 was blocked" in page.text and "Approve version 2 anyway" in page.text
+    assert "Version 2 was blocked" in page.text and f"{HERE}/impact?version=2" in page.all(
+        "a", "href"
+    )
+    assert f"{HERE}/promote" in admin.open(f"{HERE}/impact", version=2).all("form", "action")
     assert f"/sample?id={suspects[0].sample_id}&task=disease" in page.all("a", "href")
     assert any(suspect.looks_like is None for suspect in suspects)
     listed = page.text.partition("Doubted batch")[2].partition("Versions")[0]
@@ -81,7 +84,7 @@ def test_a_changed_call_means_the_same_on_pages_and_in_tables(hub, reference, ad
             sample.id
         )
     listed = admin.open("/audit").all("input", "aria-label")
-    assert listed[::-1] == [f"{sample_id}, disease" for sample_id in marked[-50:]]
+    assert listed == [] != marked  # every diagnosis is known, so none needs a review
     for form, read in (("csv", read_csv), ("xlsx", read_xlsx)):
         rows = read(admin.http.get("/api/export", params={"format": form, "all": True}).content)
         assert [row["sample_id"] for row in rows if str(row["call_changed"]) == "True"] == marked
@@ -95,9 +98,11 @@ def test_a_task_that_is_not_ready_says_what_it_lacks(hub, lab, admin):
     admin.open("/tasks/other", 404)
 
 
-def test_a_changed_call_waits_until_it_is_acknowledged(hub, reference, admin):
+def test_a_changed_call_waits_until_it_is_acknowledged(hub, lab, reference, admin):
+    add(hub, lab.draw(8, labelled=False))
+    hub.wait()
     promote_a_wrong_model(hub, reference)
-    first, *others = hub.results.changes(None, 50, acknowledged=False).items
+    first, *others = hub.reviews.page().items
     assert str(first.seq) in admin.open("/audit").all("input", "value")
     assert "Call changed" in admin.open("/sample", id=first.sample_id).text
     admin.send("/audit/acknowledge", 400)

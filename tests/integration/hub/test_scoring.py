@@ -129,10 +129,7 @@ def test_a_task_runs_only_on_anothers_call_and_is_retracted_with_it(hub, lab):
     add(hub, [replace(control, id=min(cases), metadata={})])
     [retraction] = results(hub, min(cases), "subtype")
     assert (retraction["status"], retraction["why"]) == ("no_call", "applicability_changed")
-    change = hub.results.changes(None, 50, acknowledged=False).items[0]
-    hub.results.acknowledge(change.seq, "seen", "tester")
-    assert change not in hub.results.changes(None, 50, acknowledged=False).items
-    assert hub.results.changes(None, 50, acknowledged=True).items == [change]
+    assert retraction["supersedes"] and hub.reviews.page().total == 0  # its diagnosis is known
 
 
 def test_a_filter_keeps_a_task_to_its_biofluid(hub, lab):

@@ -54,7 +54,7 @@ def test_manual_approval(hub, lab, reference):
     define(hub, DISEASE, approval="manual")
     report = grow(hub, lab)
     assert (report.outcome, report.model_version) == ("proposed", 1)
-    assert hub.models.promote("disease", None, "looks right", "ana").model_version == 2
+    assert hub.models.promote("disease", "2", "looks right", "ana").model_version == 2
     made = hub.tasks.record("disease").decisions[-1]
     assert (made.actor, made.reason) == ("ana", "looks right")
 

@@ -1,9 +1,15 @@
 """What users stored with release 0.1.0 opens whole, through the commands that they use."""
 
+import json
+import os
 import shutil
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from adaptms.domain.events import CallChanged
+from adaptms.store.store import Store
 from tests.fixtures.format1.make import content_hash
 
 
@@ -11,7 +17,13 @@ def assert_whole(adaptms, then):
     [found] = adaptms("verify --head", then["head"])
     assert (found["ok"], found["results_reproduced"]) == (True, then["reproduced"])
     assert found["not_replayable_count"] == then["not_replayable"]
-    results = adaptms("results --all")
+    with closing(Store(Path(os.environ["ADAPTMS_HOME"]))) as store:
+        recorded = store.results.recorded(store.results.seqs(superseded=True))
+        results = [json.loads(found.json) for found in recorded]
+        changed = {change.result_id for change in store.history.events(CallChanged)}
+    for served, result in zip(adaptms("results --all"), results, strict=True):
+        assert served.items() >= (result | {"call_changed": result["result_id"] in changed}).items()
+        assert served["state"] in ("final", "superseded")
     assert {result["result_id"]: content_hash(result) for result in results} == then["results"]
 
 

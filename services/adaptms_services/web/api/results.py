@@ -1,19 +1,18 @@
-"""Results as they were recorded, changed calls, and scores that are looked at but not issued."""
+"""Results in their present state, and scores that are looked at but not issued."""
 
 from bisect import bisect_right
 from typing import Annotated
 
 import orjson
-from fastapi import APIRouter, Depends, Path, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from pydantic import Field
 
 from adaptms.domain.errors import InputError
-from adaptms.domain.ledger import LedgerEntry
 from adaptms.domain.result import Result
 from adaptms.domain.types import Json
 from adaptms_services.answers.paging import Page
-from adaptms_services.answers.results import Acknowledged, Cohort, Preview, SubjectHistory
-from adaptms_services.web.access import Submitter, TheHub, Viewer
+from adaptms_services.answers.results import Cohort, Preview, SubjectHistory
+from adaptms_services.web.access import TheHub, Viewer
 from adaptms_services.web.api.answers import LINES, Cursor, Limit, as_json, as_lines, described
 from adaptms_services.web.api.bodies import Body
 
@@ -45,18 +44,23 @@ Selected = Annotated[list[int], Depends(_selected)]
 
 @router.get("/results", response_model=Page[Result])
 def list_results(
-    _: Viewer, hub: TheHub, seqs: Selected, cursor: Cursor = None, limit: Limit = 100
+    _: Viewer,
+    hub: TheHub,
+    seqs: Selected,
+    as_of: str | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
 ) -> Response:
-    """The latest result of each sample and task, in order of issue."""
+    """The result that stands for each sample and task, in order of issue."""
     later = seqs[bisect_right(seqs, cursor or 0) :]
-    items = [orjson.Fragment(found.json) for found in hub.results.read(later[:limit])]
+    items = [orjson.Fragment(found.json) for found in hub.results.present(later[:limit], as_of)]
     return as_json({"items": items, "next": later[limit - 1] if len(later) > limit else None})
 
 
 @router.get("/results.jsonl", response_class=Response, responses=described(Result, LINES))
-def all_results(_: Viewer, hub: TheHub, seqs: Selected) -> Response:
+def all_results(_: Viewer, hub: TheHub, seqs: Selected, as_of: str | None = None) -> Response:
     """The same as JSON Lines, without paging."""
-    return as_lines(found.json for found in hub.results.read(seqs))
+    return as_lines(found.json for found in hub.results.present(seqs, as_of))
 
 
 @router.get("/results/{result_id}", response_model=Result)
@@ -98,29 +102,3 @@ def what_if(_: Viewer, hub: TheHub, asked: WhatIf) -> Preview:
     if "self" in asked.matching:  # the rest are checked by name where they are used
         raise InputError('"self" is not a way to match')
     return hub.previews.what_if(asked.sample, asked.task, asked.matching)
-
-
-@router.get("/changes")
-def changed_calls(
-    _: Viewer, hub: TheHub, acknowledged: bool = False, cursor: Cursor = None, limit: Limit = 100
-) -> Page[LedgerEntry]:
-    """Changed calls that wait for review, or that have had it, newest first."""
-    return hub.results.changes(cursor, limit, acknowledged=acknowledged)
-
-
-class Seen(Body):
-    """What a reviewer has to say."""
-
-    note: str = Field("", max_length=2000)
-
-
-@router.post("/changes/{seq}/acknowledge")
-def acknowledge_change(
-    actor: Submitter,
-    hub: TheHub,
-    seq: Annotated[int, Path(ge=0, lt=2**62)],
-    seen: Seen | None = None,
-) -> Acknowledged:
-    """Record that a person has seen a changed call."""
-    hub.results.acknowledge(seq, seen.note if seen else "", actor)
-    return Acknowledged(acknowledged=seq)

@@ -52,10 +52,10 @@ async def score_files(
     answer = ScoredFiles(**vars(added), skipped=skipped, pending=pending, results=[])
 
     def document() -> Iterator[bytes]:
-        """The results go as they were recorded, and never all in memory."""
+        """The results are never all in memory."""
         yield answer.model_dump_json(exclude={"results"}).encode()[:-1] + b',"results":['
         for start in range(0, len(seqs), 256):
-            some = hub.results.read(seqs[start : start + 256])
+            some = hub.results.present(seqs[start : start + 256])
             yield b"," * bool(start) + b",".join(found.json for found in some)
         yield b"]}"
 

@@ -7,12 +7,14 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from adaptms.domain.task import Policy, Task
+from adaptms.domain.types import Json
 from adaptms.method.sites import Basis
 from adaptms_services.answers.results import Rescored
 from adaptms_services.answers.service import Removed
 from adaptms_services.answers.tasks import (
     Calibrated,
     Comparison,
+    Defined,
     ModelVersion,
     Monitored,
     Overridden,
@@ -33,9 +35,17 @@ class Definition(Body):
     policy: Policy = Policy.model_validate({})
 
 
-class Choice(Reasoned):
+class Edit(Body):
+    """The fields to change. Null gives one its default."""
+
+    task: Json = Field(default_factory=dict)
+    policy: Json = Field(default_factory=dict)
+
+
+class Choice(Body):
     """A model to use."""
 
+    reason: Reason | None = Field(default=None, description="Needed under manual approval.")
     version: int | str | None = Field(
         default=None, description="Its number, or the start of its id."
     )
@@ -74,9 +84,15 @@ def list_tasks(_: Viewer, hub: TheHub) -> list[TaskStanding]:
 
 
 @router.post("/tasks")
-def add_task(actor: Admin, hub: TheHub, definition: Definition) -> TaskStanding:
-    """Define a task, or define one anew."""
+def add_task(actor: Admin, hub: TheHub, definition: Definition) -> Defined:
+    """Define a task, or define one anew. Approval and release stay unless they are named."""
     return hub.tasks.define(definition.task, definition.policy, actor)
+
+
+@router.post("/tasks/{name}/edit")
+def edit_task(actor: Admin, hub: TheHub, name: str, edit: Edit) -> Defined:
+    """Change the fields that are named, and no others."""
+    return hub.tasks.edit(name, edit.task, edit.policy, actor)
 
 
 @router.get("/tasks/{name}")

@@ -8,6 +8,7 @@ def install(app: FastAPI) -> None:
     # Imported here: a command that wants only `downloads` need not wait for the pages.
     from adaptms_services.web.console import (
         audit,
+        control,
         entrance,
         identity,
         live,
@@ -18,7 +19,7 @@ def install(app: FastAPI) -> None:
     )
     from adaptms_services.web.console.rendering import compile_templates, error_page
 
-    for topic in (entrance, identity, live, qc, samples, tasks, audit, start):
+    for topic in (entrance, identity, live, qc, samples, tasks, control, audit, start):
         app.include_router(topic.router, include_in_schema=False)
     app.state.error_page = error_page
     compile_templates()

@@ -49,13 +49,13 @@ def export(
     superseded: Annotated[bool, Query(alias="all")] = False,
     as_of: str = "",
 ) -> Response:
-    """The latest results, or `all`, as a table or as a FHIR R4 bundle."""
+    """The results that stand, or `all`, as a table or as a FHIR R4 bundle."""
     from adaptms.reports import fhir, tables
 
     if superseded and format == "fhir":
         raise InputError("FHIR holds each sample's latest results: export earlier ones as a table")
     seqs = hub.results.choose(samples, task or None, superseded=superseded, as_of=as_of or None)
-    results = (found.parsed() for found in hub.results.read(seqs))
+    results = (found.parsed() for found in hub.results.present(seqs, as_of or None))
     if format == "fhir":
         return _attachment(fhir.to_fhir(results, hub.browsing.metadata()), "results", format)
     if format == "xlsx" and len(seqs) > tables.MAX_XLSX_RESULTS:

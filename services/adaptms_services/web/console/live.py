@@ -10,7 +10,6 @@ from adaptms_services.web.console.tasks import scored_tasks
 router = APIRouter()
 
 _RUNS, _RESULTS, _NOTES = 10, 6, 4
-_MANY = 100  # changed calls; more are not counted
 
 
 @router.get("/live")
@@ -32,7 +31,10 @@ def live(_: Viewer, request: Request, hub: TheHub) -> Response:
         problem=hub.problem,
         warnings=hub.overview.warnings(),
         redis=redis and redis.status(),
-        to_review=hub.results.changes(None, _MANY, acknowledged=False),
+        to_review=hub.reviews.page(limit=1).total,
+        to_release=hub.releases.waiting("", limit=1).total,
+        to_approve=len(hub.proposals.open()),
+        state_of=hub.results.state,
         results=latest(_RESULTS, events.ResultIssued),
         news=latest(_NOTES, events.Decision, events.AlertRaised),
         refused=latest(_NOTES, events.Refused),

@@ -14,6 +14,7 @@ from markupsafe import Markup
 from adaptms.domain.question import same_question
 from adaptms.reports import pages
 from adaptms_services.web.access import identify
+from adaptms_services.web.console.sample_view import standing
 from adaptms_services.web.console.wording import FILTERS
 
 _HERE = Path(__file__).parent
@@ -92,6 +93,7 @@ pages.add_templates(_HERE / "templates")
 pages.environment.filters |= FILTERS
 pages.environment.globals |= {
     "url": url,
+    "standing": standing,
     "same_question": same_question,
     "console_style": _style,
     "css_text": _css_text,

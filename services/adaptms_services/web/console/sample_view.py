@@ -75,8 +75,14 @@ def subject_view(hub: Hub, name: str, task: str = "") -> SubjectView:
     return SubjectView(rows[0].metadata["subject"], rows, courses)
 
 
+def standing(issued: Sequence[Result]) -> Result:
+    """Of a sample's results for one task, in order."""
+    return next((result for result in issued if result.released_by), issued[-1])
+
+
 def _detail(hub: Hub, record: TaskRecord, issued: list[Result]) -> Detail:
-    result, model = issued[-1], record.models[issued[-1].model_id]
+    result = standing(issued)
+    model = record.models[result.model_id]
     try:
         levels = hub.previews.cohort(result).values
     except NotFoundError:  # its model was erased with another subject

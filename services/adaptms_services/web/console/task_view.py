@@ -33,8 +33,9 @@ def task_page(request: Request, hub: Hub, name: str, refreshed: Refreshed | None
     # Figures of models that answer another question do not compare.
     alike = [other for other in used.values() if same_question(other.task, asked)]
     before = next((str(other.version) for other in alike if other.version < in_use), None)
-    # A candidate that was never put to use waits for a person.
-    waiting = candidate if candidate and candidate.model_id not in used else None
+    unused = candidate and candidate.model_id not in used
+    version = hub.models.version(name, candidate.model_id) if candidate and unused else None
+    blocked = version if version and version.status == "blocked" else None
     return page(
         request,
         "task",
@@ -44,9 +45,11 @@ def task_page(request: Request, hub: Hub, name: str, refreshed: Refreshed | None
         refreshed=refreshed,
         # Counting the reference takes long in a large store, and a model has its own count.
         about=None if model and asked == record.task else hub.tasks.standing(name),
-        waiting=waiting and hub.models.version(name, waiting.model_id),
+        blocked=blocked,
+        proposals=hub.proposals.open(name),
+        strays=hub.tasks.stray_labels(name),
         earlier=[other for other in used.values() if other.version < in_use][:_LISTED],
-        later=[m for m in listed[::-1] if model and m.version > in_use and m is not waiting],
+        later=[m for m in listed[::-1] if model and m.version > in_use],
         change=before and hub.models.compare(name, before, str(in_use)),
         versions=[hub.models.version(name, other.model_id) for other in reversed(listed)],
         judged=watched.live.overall.n >= _JUDGED,

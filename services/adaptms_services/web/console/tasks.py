@@ -1,6 +1,6 @@
 """The list of tasks, a task, and what an admin decides about it."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
@@ -40,23 +40,37 @@ def refresh(actor: Admin, request: Request, hub: TheHub, name: str) -> Response:
 @router.post("/{name}/promote")
 def promote(actor: Admin, hub: TheHub, name: str, version: Version, reason: Reason) -> Response:
     """The form names the version, so that a candidate built meanwhile is not approved unseen."""
-    hub.models.promote(name, version, _stated(reason), actor)
+    hub.models.promote(name, version, stated(reason), actor)
     return go_to(f"/tasks/{name}")
 
 
 @router.post("/{name}/rollback")
 def rollback(actor: Admin, hub: TheHub, name: str, version: Version, reason: Reason) -> Response:
-    hub.models.rollback(name, version, _stated(reason), actor)
+    hub.models.rollback(name, version, stated(reason), actor)
     return go_to(f"/tasks/{name}")
 
 
 @router.post("/{name}/lift-hold")
 def lift_hold(actor: Admin, hub: TheHub, name: str, reason: Reason) -> Response:
-    hub.models.lift_hold(name, _stated(reason), actor)
+    hub.models.lift_hold(name, stated(reason), actor)
     return go_to(f"/tasks/{name}")
 
 
-def _stated(reason: str) -> str:
+@router.post("/{name}/control")
+def set_control(
+    actor: Admin,
+    hub: TheHub,
+    name: str,
+    field: Annotated[Literal["approval", "release"], Form()],
+    value: Annotated[str, Form()],
+) -> Response:
+    """One at a time, so that a page left open cannot set the other back."""
+    hub.tasks.edit(name, {}, {field: value}, actor)
+    return go_to(f"/tasks/{name}")
+
+
+def stated(reason: str) -> str:
+    """A form's reason, which must not be blank."""
     if not reason.strip():
         raise InputError("give a reason: the ledger records it with the decision")
     return reason.strip()

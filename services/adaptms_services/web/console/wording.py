@@ -76,6 +76,10 @@ def gist(event: events.Event) -> str:
             return f"Entry {event.change_seq}. {event.note}"
         case events.Described():
             return plain(event.metadata)
+        case events.StateChanged():
+            return f"{words(event.state)}: result {event.result_id}. {event.reason}"
+        case events.Approved():
+            return f"Proposal {event.proposal}. {event.reason}"
         case events.AlertRaised():
             return event.message
         case events.Decision() | events.Refused() | events.TaskRemoved() | events.Withdrawn():

@@ -24,7 +24,7 @@ def why_no_candidate(
 ) -> str | None:
     """None if a candidate is due. `learnt` is the reference of the last one."""
     task, last = record.task, record.candidate
-    if last is None or record.model is None or last.task != task:
+    if last is None or last.task != task or not (record.model or awaits_first_model(record)):
         return None
     if last.calibrations != record.calibration_ids:
         return None
@@ -40,9 +40,16 @@ def why_no_candidate(
     if new >= (needed if scheduled else 1):
         return None
     reason = f"{new} new labels since version {last.version}"
-    if isinstance(fate, events.Blocked | events.Proposed):
+    if isinstance(fate, events.Blocked | events.Proposed | events.Rejected):
         reason += f", which is {fate.kind}: {fate.reason}"
     return reason
+
+
+def awaits_first_model(record: TaskRecord) -> bool:
+    """Whether a task is without a model only because no person has approved its candidate."""
+    fate = last_decision_on(record, record.candidate) if record.candidate else None
+    waits = fate in record.proposals.values() and record.policy.approval == "manual"
+    return record.model is None and (waits or isinstance(fate, events.Rejected))
 
 
 def to_beat(record: TaskRecord, members: Sequence[Snapshot]) -> ModelRecord | None:
@@ -57,6 +64,8 @@ def fate_of(
     record: TaskRecord, model_id: str, verdict: Verdict | None
 ) -> tuple[type[events.Decision], str]:
     """What becomes of a candidate, and why. There is no `verdict` without a model to beat."""
+    if record.model is None and record.policy.approval == "manual":
+        return events.Proposed, "its first model awaits approval"
     if record.model is None:
         return events.Promoted, "the task has no other model"
     if verdict and not verdict.passed and model_id != record.model.model_id:

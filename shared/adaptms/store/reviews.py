@@ -1,0 +1,123 @@
+"""Changed calls: each sample's result against the one that a person last had."""
+
+from typing import NamedTuple
+
+from adaptms.domain.events import (
+    CallChanged,
+    ChangeAcknowledged,
+    Erased,
+    Event,
+    ResultIssued,
+    Signed,
+)
+from adaptms.domain.rules.changes import Said, call_changed
+from adaptms.store.results import Results
+
+_Key = tuple[str, str]  # task and sample
+
+
+class Changed(NamedTuple):
+    """A call before and after. `seq` is the `call_changed` entry that stands for it."""
+
+    seq: int
+    task: str
+    sample_id: str
+    before: Said
+    after: Said
+    since: int  # the first such entry that it covers
+
+
+class Reviews:
+    """It needs only the first and the latest of a sample's results, as the store loads them."""
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        self._changes: dict[int, Changed] = {}
+        self._changing: set[str] = set()  # the ids of their results
+        self._acknowledged: dict[int, Changed] = {}
+        self._signed_for: dict[_Key, Said] = {}  # released, or acknowledged since
+        self._unseen: dict[_Key, Changed] = {}  # the latest change, from what a person last had
+        self._open: set[_Key] = set()  # of those, where the latest result may still differ
+
+    def baseline(self, task: str, sample_id: str) -> Said | None:
+        """The call that an unreviewed change started from."""
+        return found.before if (found := self._unseen.get((task, sample_id))) else None
+
+    def changed_a_call(self, result_id: str) -> bool:
+        return result_id in self._changing
+
+    def change(self, seq: int) -> Changed | None:
+        return self._changes.get(seq)
+
+    def open(self) -> list[Changed]:
+        """One for each sample and task whose latest result differs from what a person last had."""
+        found = ((self._unseen.get(key), self._results.latest(*key)) for key in list(self._open))
+        return [
+            change._replace(after=Said(now.status, now.call))
+            for change, now in found
+            if change and now and call_changed(change.before, now)
+        ]
+
+    def acknowledged(self) -> list[Changed]:
+        return list(self._acknowledged.values())
+
+    def apply(self, event: Event) -> None:
+        """For the store: fold in the next event, after the results have."""
+        key = (event.task_name, event.sample_id)
+        match event:
+            case ResultIssued() if key in self._unseen:
+                self._compare(key, event)
+            case CallChanged():
+                self._change(key, event)
+            case ChangeAcknowledged() if seen := self._changes.get(event.change_seq):
+                self._acknowledge(key, seen)
+            case Signed():
+                self._signed_for[key] = Said(event.status, event.call)
+                self._close(key)
+            case Erased():
+                self._erase(set(event.samples))
+
+    def _change(self, key: _Key, event: CallChanged) -> None:
+        before = Said(event.previous_status, event.previous_call)
+        change = Changed(event.seq, *key, before, Said(event.status, event.call), event.seq)
+        self._changes[event.seq] = change
+        self._changing.add(event.result_id)
+        unseen, first = self._unseen.get(key), self._results.first(*key)
+        if key in self._signed_for:
+            since = unseen.since if unseen else event.seq
+            change = change._replace(before=self._signed_for[key], since=since)
+        elif first and first.needs_release and event.needs_release:
+            return  # none of its results has been more than preliminary
+        elif unseen and call_changed(unseen.before, before):
+            change = change._replace(before=unseen.before, since=unseen.since)
+        self._unseen[key] = change
+        self._compare(key, event)
+
+    def _acknowledge(self, key: _Key, seen: Changed) -> None:
+        self._acknowledged[seen.seq] = seen
+        unseen = self._unseen.get(key)
+        if unseen is None or seen.seq < unseen.since:
+            return None
+        if key in self._signed_for:
+            self._signed_for[key] = seen.after
+        if seen.seq == unseen.seq:
+            return self._close(key)
+        self._unseen[key] = unseen._replace(before=seen.after, since=seen.seq)
+        return self._open.add(key)
+
+    def _compare(self, key: _Key, latest: ResultIssued | CallChanged) -> None:
+        if call_changed(self._unseen[key].before, latest):
+            self._open.add(key)
+        else:
+            self._open.discard(key)
+
+    def _close(self, key: _Key) -> None:
+        self._open.discard(key)
+        self._unseen.pop(key, None)
+
+    def _erase(self, gone: set[str]) -> None:
+        for change in [c for c in self._changes.values() if c.sample_id in gone]:
+            del self._changes[change.seq]
+            self._acknowledged.pop(change.seq, None)
+            self._close((change.task, change.sample_id))
+        self._signed_for = {k: said for k, said in self._signed_for.items() if k[1] not in gone}
