@@ -75,9 +75,8 @@ class Dropper:
         reasons = {**more, "no_id": is_blank(ids)}
 
         def add(reason: str, column: Labels, marked: list[bool]) -> None:
-            reasons[reason] = np.array(marked, dtype=bool)[column.codes] | reasons.get(
-                reason, False
-            )
+            if any(marked):
+                reasons[reason] = np.take(marked, column.codes) | reasons.get(reason, False)
 
         for reason, column in [("prefix", ids), *flags]:
             if reason in _MARKS:

@@ -143,7 +143,8 @@ def _fit(
     if any(titles and columns.find(titles) is None for titles in needed):
         return None
     ids = columns.find(layout.ids)
-    if ids is None and not (options.id_column and (is_long or (layout.marks and not layout.bare))):
+    named = columns.find(filter(None, [options.id_column])) is not None
+    if ids is None and not (named and (is_long or (layout.marks and not layout.bare))):
         return None
     runs = columns.find(layout.runs)
     if options.sample_column and (is_long or runs is not None):
@@ -245,7 +246,7 @@ def _plain_plan(grid: Grid, options: ReadOptions) -> Plan:
     transposed = options.format == TRANSPOSED
     if options.format is None:
         named = columns.find(filter(None, [options.sample_column])) is not None
-        has_ids = options.id_column or columns.find(plain.ID_TITLES) is not None
+        has_ids = columns.find(filter(None, [options.id_column, *plain.ID_TITLES])) is not None
         if plain.is_long(header) or (named and has_ids):
             raise _incomplete_long_table(header, options)
         transposed = named or plain.samples_in_rows(header)

@@ -4,9 +4,9 @@ import shlex
 import pandas as pd
 import pytest
 
-from tests.integration.sheets.conftest import adaptms, home
+from tests.integration.sheets.conftest import adaptms, home, server
 
-__all__ = ["adaptms", "home"]
+__all__ = ["adaptms", "home", "server"]
 
 
 @pytest.fixture

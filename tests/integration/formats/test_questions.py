@@ -1,5 +1,7 @@
 """A plain table earns its reading, or is asked about; the question's advice then reads it."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,6 +66,27 @@ def test_a_second_question_follows_where_the_first_answer_is_not_enough(advice, 
     path = saved(frame.add_suffix(" Area").join((frame / 9).add_suffix(" Top3")))
     first = advice(path)
     is_clean(read(path, *first, *advice(path, *first))[1])
+
+
+def test_the_answer_reaches_the_console_the_api_and_a_folder(adaptms, advice, server):
+    path = Path(saved(EXTRAS["titled means"](clean())))
+    files, titles = {"files": (path.name, path.read_bytes())}, advice(path)[1::2]
+    with server.owner() as client:
+        assert "Which are the runs?" in client.post("/start", files=files).text
+        answer = {"ignore": ", ".join(titles), "store": "yes"}
+        assert "Which are the runs?" not in client.post("/start", data=answer, files=files).text
+    (receipt,) = adaptms("add --json", path, *advice(path)).rows
+    assert receipt["counts"]["unchanged"] == len(RUNS)
+    Path("lab").mkdir(), path.rename("lab/table.tsv")
+    Path("lab/adaptms.toml").write_text(f"ignore = {titles}")
+    assert adaptms("add --json lab").rows[0]["samples"] == RUNS
+
+
+def test_options_for_a_table_leave_the_sheet_beside_it_a_sheet(adaptms):
+    Path("sheet.tsv").write_text("sample\tdiagnosis\tage\nann\till\t70\n")
+    path = saved(long().rename(columns={"protein": "hit"}), index=False)
+    options = "--id-column hit --sample-column sample"
+    assert adaptms(f"add --json sheet.tsv {path} {options}").rows[0]["samples"] == RUNS
 
 
 def test_the_user_has_the_last_word(read):
