@@ -35,8 +35,20 @@ class Waiting(Call):
     state: State
     contaminated: tuple[str, ...]
     sent_by: str
+    awaits_pool: bool = Field(
+        description="Its instrument runs QC pools, and no good one has followed."
+    )
     amends: str | None = Field(description="The released result, whose input was corrected.")
     objection: str | None = Field(description="Why the one who asks cannot sign it now.")
+
+    @property
+    def caveat(self) -> str | None:
+        """Why it is not among those that are released all at once."""
+        if self.amends:
+            return self.objection or "it corrects a released result, so it needs an amendment"
+        return self.objection or (
+            "no good QC pool has followed it yet" if self.awaits_pool else None
+        )
 
 
 class WaitingPage(Page[Waiting]):
@@ -110,6 +122,7 @@ class Review(LedgerEntry):
 class Reviews(Page[Review]):
     total: int
     counts: dict[Change, int]
+    aside: int = Field(description="Weakened calls that need no action; `change` lists them.")
 
 
 class Promotion(Value):

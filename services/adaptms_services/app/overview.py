@@ -4,6 +4,7 @@ from adaptms.domain.events import Kind, Refused
 from adaptms.store.store import Store
 from adaptms_services.answers.service import Contents
 from adaptms_services.app.identity import Identity
+from adaptms_services.app.releases import Releases
 from adaptms_services.app.tasks import Tasks
 
 _REFUSALS = 10
@@ -24,7 +25,7 @@ class Overview:
             awaiting=len(store.samples.awaiting()),
             withdrawn=len(store.samples.withdrawn),
             results=sum(len(store.results.all_latest(record.name)) for record in store.tasks),
-            to_release=len(store.releases.waiting()),
+            to_release=Releases(store).waiting("", limit=1).total,
             ledger_entries=store.head.seq,
             tasks=self._tasks.standings(),
             refused=[event for e in refused if isinstance(event := e.event(), Refused)],

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 
 from adaptms.domain.errors import ConflictError, NotFoundError
 from adaptms.domain.events import Amended, Released, ResultIssued
-from adaptms.domain.rules.release import objection
+from adaptms.domain.qc import Control
+from adaptms.domain.rules.release import awaits_pool, last_good_pools, objection
 from adaptms.store.store import Store
 from adaptms_services.answers.control import Signature, Waiting, WaitingPage
 from adaptms_services.answers.paging import page_of
@@ -31,9 +32,13 @@ class Releases:
             result
             for result in self._store.releases.waiting()
             if result.task_name in tasks and (sample_ids is None or result.sample_id in sample_ids)
+            if not self._is_repeat(result)
         ]
         later = [result for result in found if result.seq > (cursor or 0)][: limit + 1]
-        page = page_of([self._shown(result, actor) for result in later], limit, lambda r: r.seq)
+        pools = last_good_pools(self._store.qc.charts()) if later else []
+        page = page_of(
+            [self._shown(result, actor, pools) for result in later], limit, lambda r: r.seq
+        )
         return WaitingPage(items=page.items, next=page.next, total=len(found))
 
     def release(self, result_ids: Sequence[str], note: str, actor: str) -> list[Signature]:
@@ -83,6 +88,19 @@ class Releases:
             return "it is being scored again"
         return objection(record.policy, result, self._sender(result), actor)
 
+    def _is_repeat(self, result: ResultIssued) -> bool:
+        """A specimen is released once: by its first run that has a call and is not on hold."""
+        releases = self._store.releases
+        if releases.released(result.task_name, result.sample_id):
+            return False
+        for run in self._store.twins.specimen(result.sample_id):
+            if run.sample_id == result.sample_id:
+                break
+            first = releases.standing(result.task_name, run.sample_id)
+            if first and first.status != "no_call" and releases.state(first.seq).state != "on_hold":
+                return True
+        return False
+
     def _sender(self, result: ResultIssued) -> str:
         scored = self._store.samples.at(result.measurement_seq, 0)
         return scored.measurement.actor if scored else ""
@@ -93,8 +111,8 @@ class Releases:
                 return result
         raise NotFoundError(f'result "{result_id}" has been erased')
 
-    def _shown(self, result: ResultIssued, actor: str) -> Waiting:
-        store = self._store
+    def _shown(self, result: ResultIssued, actor: str, pools: Sequence[Control]) -> Waiting:
+        store, sample = self._store, self._store.samples.get(result.sample_id)
         released = store.releases.released(result.task_name, result.sample_id)
         return Waiting(
             **vars(result),
@@ -102,6 +120,7 @@ class Releases:
             task=result.task_name,
             state=store.releases.state(result.seq).state,
             contaminated=result.quality.contaminated,
+            awaits_pool=sample is not None and awaits_pool(sample, pools),
             sent_by=self._sender(result),
             amends=released.result.result_id if released else None,
             objection=self._objection(result, actor),

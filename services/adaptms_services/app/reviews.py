@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Activation, ChangeAcknowledged
 from adaptms.domain.records import TaskRecord
-from adaptms.domain.rules.changes import CHANGES, Change, change_between
+from adaptms.domain.rules.changes import CHANGES, Change, change_between, needs_action
 from adaptms.store.reviews import Changed
 from adaptms.store.store import Store
 from adaptms_services.answers.control import Call, Promotion, Review
@@ -30,7 +30,10 @@ class Reviews:
         sample_ids: Collection[str] | None = None,
         change: Change | None = None,
     ) -> ReviewPage:
-        """What waits for review, or has had it: reversals first, and then the newest."""
+        """What waits for review, or has had it: reversals first, and then the newest.
+
+        Asking for one `change` gives all of that kind, also those that need no action.
+        """
         store = self._store
         if task:
             store.tasks.find(task)
@@ -41,8 +44,10 @@ class Reviews:
             if (task or c.task) == c.task
             and (sample_ids is None or c.sample_id in sample_ids)
             and change in (None, _kind(c))
-            and (acknowledged or self._needs_review(c))
+            and (acknowledged or self._is_undiagnosed(c))
         ]
+        pressing = [c for c in found if acknowledged or change or self._needs_action(c)]
+        found, aside = pressing, len(found) - len(pressing)
         later = sorted((c for c in found if cursor is None or _place(c) < cursor), key=_place)
         page = page_of(later[: -limit - 2 : -1], limit, _place)
         entries = {entry.seq: entry for entry in store.history.get([c.seq for c in page.items])}
@@ -57,7 +62,7 @@ class Reviews:
             for c in page.items
         ]
         counts = Counter(map(_kind, found))
-        return ReviewPage(items=items, next=page.next, total=len(found), counts=counts)
+        return ReviewPage(items=items, next=page.next, total=len(found), counts=counts, aside=aside)
 
     def acknowledge(self, seqs: Sequence[int], note: str, actor: str) -> None:
         """Record that a person has seen the changed calls in these ledger entries."""
@@ -94,8 +99,12 @@ class Reviews:
             changes=Counter(map(_kind, changes)),
         )
 
-    def _needs_review(self, changed: Changed) -> bool:
-        """Not where the task is gone, or the subject's diagnosis is known."""
+    def _needs_action(self, changed: Changed) -> bool:
+        released = self._store.releases.released(changed.task, changed.sample_id) is not None
+        return needs_action(_kind(changed), changed.why, released=released)
+
+    def _is_undiagnosed(self, changed: Changed) -> bool:
+        """Whether the task still asks, and none of the subject's samples has the answer."""
         samples, record = self._store.samples, self._store.tasks.ever()[changed.task]
         task, subject = (
             (record.model or record).task,

@@ -42,7 +42,10 @@ def list_changes(
         whole = client.get("/api/changes", Reviews, limit=1, acknowledged=acknowledged, **query)
     table(map(_row, found), "No changed calls.")
     counts = (f"{whole.counts[c]:,} {c.replace('_', ' ')}" for c in CHANGES if c in whole.counts)
-    return say(f"In all {whole.total:,}: {', '.join(counts)}.") if found else None
+    if found:
+        say(f"In all {whole.total:,}: {', '.join(counts)}.")
+    aside = f"{whole.aside:,} more are uncertain now, and lean the same way: --change weakened."
+    return say(aside) if whole.aside else None
 
 
 @changes.command()

@@ -21,7 +21,10 @@ def release(
     samples: Annotated[list[str] | None, typer.Argument(metavar="SAMPLE")] = None,
     subject: Subjects = None,
     result: Annotated[list[str] | None, option("ID", "This very result, or none.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="All that can be.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="All that have no note.")] = False,
+    before_qc: Annotated[
+        bool, typer.Option("--before-qc", help="With --all: wait for no QC pool.")
+    ] = False,
     task: OfTask = None,
     note: Annotated[str | None, option("TEXT", "For the ledger.")] = None,
     as_json: AsJson = False,
@@ -41,7 +44,9 @@ def release(
             waiting = list(client.pages("/api/releases", Waiting, sys.maxsize, task=task))
             if not everything:
                 return emit(waiting) if as_json else table(map(_row, waiting), "Nothing waits.")
-            ids = [one.result_id for one in waiting if not (one.objection or one.amends)]
+            if before_qc:
+                waiting = [one.model_copy(update={"awaits_pool": False}) for one in waiting]
+            ids = [one.result_id for one in waiting if not one.caveat]
         ids += result or []
         bodies = [ids[start : start + _AT_ONCE] for start in range(0, len(ids), _AT_ONCE)]
         done = [
@@ -56,7 +61,7 @@ def release(
         emit(done)
     else:
         say(f"Released: {len(done) - len(refused):,}.")
-        if everything and (left := [one for one in waiting if one.objection or one.amends]):
+        if everything and (left := [one for one in waiting if one.caveat]):
             say(f"Left: {len(left):,}.")
             table(map(_row, left))
     if refused:
@@ -106,5 +111,5 @@ def _row(one: Waiting) -> dict[str, object]:
         "probability": (one.probabilities or {}).get(one.call or ""),
         "contaminated": one.contaminated,
         "result": one.result_id,
-        "note": one.objection or (one.amends and "corrects a released result: see `amend`"),
+        "note": one.caveat,
     }

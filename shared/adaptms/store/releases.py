@@ -90,7 +90,7 @@ class Releases:
     def unannounced(self, tasks: Sequence[str]) -> list[HoldChanged]:
         """The results that have gone on hold, or come off it, since that was last said."""
         held = {sample_id for holds in self._holds for sample_id in holds.held_samples()}
-        held.update(sample_id for _, sample_id in self._reassigned)
+        held.update(sample_id for _, sample_id in list(self._reassigned))
         lookups = (self.standing, self._results.latest)
         found = (find(task, sample_id) for sample_id in held for task in tasks for find in lookups)
         news = []
@@ -100,7 +100,7 @@ class Releases:
                 self.state(seq),
             )
             if result is None:
-                self._announced.remove(seq)  # superseded, as the result that did so has said
+                self._announced.discard(seq)  # superseded, as the result that did so has said
             elif (now.state == "on_hold") != (seq in self._announced):
                 news.append(
                     HoldChanged(

@@ -10,6 +10,7 @@ from adaptms.domain.events import (
     ResultIssued,
     Signed,
 )
+from adaptms.domain.result import Why
 from adaptms.domain.rules.changes import Said, call_changed
 from adaptms.store.results import Results
 
@@ -24,6 +25,7 @@ class Changed(NamedTuple):
     sample_id: str
     before: Said
     after: Said
+    why: Why
     since: int  # the first such entry that it covers
 
 
@@ -79,7 +81,9 @@ class Reviews:
 
     def _change(self, key: _Key, event: CallChanged) -> None:
         before = Said(event.previous_status, event.previous_call)
-        change = Changed(event.seq, *key, before, Said(event.status, event.call), event.seq)
+        change = Changed(
+            event.seq, *key, before, Said(event.status, event.call), event.why, event.seq
+        )
         self._changes[event.seq] = change
         self._changing.add(event.result_id)
         unseen, first = self._unseen.get(key), self._results.first(*key)

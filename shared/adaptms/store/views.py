@@ -106,13 +106,21 @@ DOCUMENTED = {
             FROM (SELECT *, summary->'$.features[*]' AS features FROM models)
         )
     """,
+    "releases": """
+        SELECT body->>'result_id' AS result_id, sample_id, task, kind = 'amended' AS amendment,
+            body->>'reason' AS reason, actor, recorded_at::TIMESTAMP AS released_at, seq
+        FROM ledger WHERE kind IN ('released', 'amended') AND body IS NOT NULL
+    """,
     "results": """
         SELECT body->>'result_id' AS result_id, l.sample_id, l.task,
             body->>'model_id' AS model_id, body->>'status' AS status, body->>'call' AS call,
             (body->'probabilities')::MAP(VARCHAR, DOUBLE) AS probabilities,
             body->>'why' AS why, body->>'supersedes' AS supersedes, l.seq = s.seq AS latest,
+            coalesce((body->>'result_id') = signed, l.seq = s.seq) AS stands,
             recorded_at::TIMESTAMP AS issued_at, l.seq
-        FROM ledger l JOIN standing s USING (kind, sample_id, task)
+        FROM ledger l JOIN standing s USING (kind, sample_id, task) LEFT JOIN (
+            SELECT sample_id, task, arg_max(result_id, seq) AS signed FROM releases GROUP BY ALL
+        ) USING (sample_id, task)
         WHERE kind = 'result' AND body IS NOT NULL
     """,
 }

@@ -6,7 +6,7 @@ import pytest
 from adaptms.domain.state import Stated
 from adaptms_services.hub import Hub
 from tests.integration.control.conftest import edit, patients
-from tests.integration.hub.steps import label, results
+from tests.integration.hub.steps import add, label, results
 from tests.unit.reports.test_tables import read_csv
 
 
@@ -74,7 +74,8 @@ def test_a_released_result_stands_until_it_is_amended(hub, lab, api, admin):
     ]  # fmt: skip
     assert {r["state"] for r in results(hub, sample.id, superseded=True)} == {"preliminary"}
     assert api("/results", sample=other.id)["items"][0]["state"] == "preliminary"
-    assert hub.audit.verify().ok
+    stands = hub.audit.query("SELECT seq FROM results WHERE stands ORDER BY seq").rows
+    assert [seq for (seq,) in stands] == hub.results.choose() and hub.audit.verify().ok
 
 
 def test_the_sender_cannot_be_the_second_person(hub, lab, api, admin):
@@ -102,6 +103,35 @@ def test_a_corrected_subject_holds_a_released_result(hub, lab, api):
     api(f"/results/{waiting['result_id']}/amend", {"reason": "the wrong subject"})
     hub.settle()
     assert fhir_status(api, sample) == "amended" and len(announced(hub)) == 5
+
+
+def test_a_failed_pool_holds_final_and_released_results_alike(hub, lab, api):
+    def states():
+        hub.settle()
+        return [api("/results", sample=s.id)["items"][0]["state"] for s in (final, early, waiting)]
+
+    for _ in range(6):
+        add(hub, [lab.pool()])
+    [final] = patients(hub, lab, 1)
+    edit(hub, release="manual")
+    early, waiting = patients(hub, lab, 2)
+    first, second = api("/releases")["items"]
+    assert first["awaits_pool"]
+    api("/releases", {"results": [first["result_id"]]})
+    add(hub, [lab.fail(lab.pool())])
+    assert states() == ["on_hold"] * 3 and fhir_status(api, early) == "preliminary"
+    assert "on hold" in api("/releases", {"results": [second["result_id"]]}, 409)["error"]
+    [late] = patients(hub, lab, 1)
+    assert results(hub, late.id)[0]["state"] == "on_hold"  # as it was issued
+
+    add(hub, [lab.pool()])
+    hub.settle()
+    api(f"/qc/holds/{api('/qc/holds')[0]['hold_id']}/clear", {"reason": "a bad vial"})
+    assert states() == ["final", "released", "preliminary"]
+    assert [e["body"]["state"] for e in announced(hub)] == [
+        "released", *["on_hold"] * 3, "final", "released", "preliminary", "preliminary",
+    ]  # fmt: skip
+    assert not api("/releases")["items"][0]["awaits_pool"]
 
 
 def test_a_release_outlasts_the_setting_a_restart_and_no_erasure(home, lab):

@@ -2,7 +2,7 @@ import random
 from types import SimpleNamespace
 
 from adaptms.domain.events import CallChanged, ChangeAcknowledged, ResultIssued
-from adaptms.domain.rules.changes import Said, changes_call
+from adaptms.domain.rules.changes import CHANGES, Said, changes_call
 from adaptms.store.reviews import Reviews
 from adaptms_services.hub import Hub
 from tests.integration.control.conftest import edit, patients
@@ -47,11 +47,28 @@ def test_reversals_come_first_across_pages(adaptms, home, lab):
             page = hub.reviews.page(cursor, 2)
             paged, cursor = paged + page.items, page.next
     kinds = [review.change for review in whole.items]
-    assert paged == whole.items and kinds == sorted(kinds) and whole.counts["taken_back"] == 3
+    assert (
+        paged == whole.items
+        and kinds == sorted(kinds, key=CHANGES.index)
+        and whole.counts["taken_back"] == 3
+    )
     assert f"In all {whole.total}: " in adaptms("changes").out
     assert len(adaptms("changes acknowledge --all --change taken_back --json").rows) == 3
     assert {row["change"] for row in adaptms("changes --json").rows} == {"reversed"}
     assert "promoted by gate" in adaptms("changes summary").out
+
+
+def test_a_weakened_call_waits_only_if_it_was_released(hub, lab, api):
+    patients(hub, lab)
+    edit(hub, release="manual")
+    [sample] = [r for r in api("/results")["items"][-6:] if r["status"] == "called"][:1]
+    api("/releases", {"results": [sample["result_id"]]})
+    edit(hub, {"alpha": 0.001})  # too few subjects to rule out any class
+    found, weakened = api("/changes"), api("/changes", change="weakened")["total"]
+    assert [(i["sample_id"], i["change"]) for i in found["items"]] == [
+        (sample["sample_id"], "weakened")
+    ]
+    assert found["aside"] == weakened - 1 > 0
 
 
 def test_whatever_the_course_a_call_that_no_longer_holds_is_open():
@@ -64,6 +81,7 @@ def test_whatever_the_course_a_call_that_no_longer_holds_is_open():
         for seq in range(1, 30, 2):
             now = rng.choice(outcomes)
             about = {"task_name": "t", "sample_id": "s", "result_id": str(seq), **now._asdict()}
+            about["why"] = "promoted"
             results.latest = lambda *_, now=now: now
             changed = previous and changes_call(previous, reviews.baseline("t", "s"), now)
             reviews.apply(ResultIssued.model_construct(seq=seq, **about))

@@ -4,10 +4,11 @@ from typing import Literal, NamedTuple, get_args
 
 from adaptms.domain.names import category
 from adaptms.domain.outcome import Outcome, Status
-from adaptms.domain.result import ResultBrief
+from adaptms.domain.result import ResultBrief, Why
 
-Change = Literal["reversed", "taken_back", "against_lean"]
+Change = Literal["reversed", "taken_back", "against_lean", "weakened"]
 CHANGES: tuple[Change, ...] = get_args(Change)  # the gravest first
+NEW_MODEL: tuple[Why, ...] = ("promoted", "rolled_back", "rebuilt", "requested")
 
 
 class Said(NamedTuple):
@@ -24,7 +25,17 @@ def change_between(before: _Call, after: _Call) -> Change:
     """The kind of a changed call."""
     if before.status != "called":
         return "against_lean"
-    return "reversed" if after.status == "called" else "taken_back"
+    if after.status == "called":
+        return "reversed"
+    return "weakened" if category(before.call or "") == category(after.call or "") else "taken_back"
+
+
+def needs_action(change: Change, why: Why, *, released: bool) -> bool:
+    """Each new model moves a few calls to just under the threshold, and still favours them.
+
+    That is for a person only if the call was signed for, and so goes on standing.
+    """
+    return change != "weakened" or released or why not in NEW_MODEL
 
 
 def changes_call(previous: _Call, unreviewed: Said | None, after: _Call) -> bool:

@@ -1,7 +1,13 @@
 """A result's state, and who may release it."""
 
+from collections.abc import Sequence
+
 from adaptms.domain.events import Amended, ResultIssued, Signed
 from adaptms.domain.names import fold
+from adaptms.domain.qc import Control
+from adaptms.domain.records import Snapshot
+from adaptms.domain.rules.acquisition import instrument_of, position_of, precedes
+from adaptms.domain.rules.holds import Charts
 from adaptms.domain.state import Stated
 from adaptms.domain.task import Policy
 
@@ -29,6 +35,22 @@ def state_of(
         released_at=signed.at,
         newer_result=latest.result_id if latest and latest.seq > result.seq else None,
     )
+
+
+def last_good_pools(charts: Charts) -> list[Control]:
+    """Of each chart that has one."""
+    found = (next((c for c in reversed(chart) if c.good), None) for chart in charts.values())
+    return list(filter(None, found))
+
+
+def awaits_pool(sample: Snapshot, pools: Sequence[Control]) -> bool:
+    """Whether the next QC pool could still put a run on hold. `pools` are the last good ones."""
+    instrument, run = (
+        instrument_of(sample.metadata),
+        position_of(sample.measurement, sample.metadata),
+    )
+    own = [pool for pool in pools if pool.series.instrument.may_be(instrument)]
+    return bool(own) and not any(precedes(run, pool.position) for pool in own)
 
 
 def objection(policy: Policy, result: ResultIssued, sender: str, signer: str) -> str | None:

@@ -97,7 +97,7 @@ addEventListener("pageshow", () => release());
 const tickAll = document.getElementById("tick-all");
 if (tickAll) {
   tickAll.hidden = false;
-  tickAll.onclick = () => document.querySelectorAll("[type=checkbox][form]").forEach((box) => (box.checked = true));
+  tickAll.onclick = () => document.querySelectorAll("[type=checkbox][form]:not([data-singly])").forEach((box) => (box.checked = true));
 }
 if (document.querySelector("[data-live]")) keepLive();
 if (document.getElementById("upload")) keepFiles(document.getElementById("upload"));
