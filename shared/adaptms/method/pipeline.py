@@ -190,7 +190,11 @@ class Pipeline:
         anchors = self.profile.anchors
         own, offsets = values[index][:, anchors], self.offsets[codes][:, anchors]
         distances = [self.profile.compare(own - offset).distance for offset in offsets]
-        return [codes[nearest] for nearest in np.argmin(distances, axis=0)]
+        nearest = np.array(codes)[np.argmin(distances, axis=0)]
+        if self.yardstick:  # runs that are like none all get the same offsets, and keep their order
+            usual = np.array([self.effects[code].distance for code in nearest])
+            nearest[np.min(distances, axis=0) > self.yardstick.unlike * usual] = codes[0]
+        return list(map(int, nearest))
 
     @cached_property
     def _ensemble(self) -> Ensemble:

@@ -93,11 +93,12 @@ def allow_for_sites(pipeline: Pipeline, runs: Runs, logits: Floats) -> AtSite:
     gains, variances = np.array([(effect.gain, effect.variance) for effect in effects]).T
     restored = yardstick.restoring(usual) * np.ones(count)
     moved = logits * restored[:, None] - [effect.offset for effect in effects]
-    favoured = moved[:, None] + yardstick.margins(variances)[:, None, None] * np.eye(classes)
+    unqualified = np.array([effect.lacking > 0 for effect in effects]) | unlike
+    margins = yardstick.margins(variances, unqualified)
+    favoured = moved[:, None] + margins[:, None, None] * np.eye(classes)
     favoured *= gains[:, None, None]
     if not pipeline.settings.learns_sites:
         # Its probabilities stay as published. Without normalisation, an offset has no known bound.
-        unqualified = np.array([effect.lacking > 0 for effect in effects]) | unlike
         favoured[unqualified] = _CERTAIN * np.eye(classes)
         return AtSite(logits, np.ones(count), favoured, effects, unlike)
     # The mean of a logistic curve over a normal offset is nearly a flatter logistic curve.

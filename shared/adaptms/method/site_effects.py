@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from adaptms.domain.standing import Basis, Drift, Origin, SiteStanding, Standing
-from adaptms.domain.types import Floats, Ints
+from adaptms.domain.types import Floats, Ints, Mask
 from adaptms.method.factors import class_means
 
 # To qualify. The offset is then known to a third of the scatter within a class.
@@ -104,7 +104,7 @@ class Yardstick:
 
         Each run is compared with its own class, so the case mix moves nothing. With one class
         only, offset and gain cannot be told apart, and the variance stays larger. `own` is the
-        site's share of the reference, which is what the gain was learnt on.
+        site's share of the reference, for which the calibration has already allowed.
         """
         if not len(labels):
             return self.unseen
@@ -115,7 +115,7 @@ class Yardstick:
         mix, level = weights @ expected / precision, weights @ logits / precision
         sure = weights @ (expected**2).sum(axis=1) - precision * mix @ mix + _GAIN_DEVIATION**-2
         pull = weights @ (expected * logits).sum(axis=1) - precision * mix @ level
-        gain = float((pull + (_GAIN + own * (1 - _GAIN)) * _GAIN_DEVIATION**-2) / sure)
+        gain = float((pull + _GAIN * _GAIN_DEVIATION**-2) / sure)
         variance = 2 * (1 / precision + mix @ mix / sure / (len(self.means) - 1))
         offset = level - gain * mix
         # Where scores scatter more than at home, the same score is less evidence.
@@ -126,7 +126,7 @@ class Yardstick:
         distance = np.median(distances) * np.sqrt((subjects + 1) / max(subjects - 1, 1))
         return SiteEffect(
             offset=offset.tolist(),
-            gain=min(max(gain / noise, _MIN_GAIN), 1.0),
+            gain=own + (1 - own) * min(max(gain / noise, _MIN_GAIN), 1.0),
             variance=min(float(variance) * noise, self.unseen.variance),
             distance=max(float(distance), self.distance),
             evidence=subjects,
@@ -154,9 +154,9 @@ class Yardstick:
             np.maximum(distance, 1) / max(self.distance, 1) if self.discounted else 1.0
         )
 
-    def margins(self, variances: Floats) -> Floats:
+    def margins(self, variances: Floats, unqualified: Mask) -> Floats:
         """In log-odds. None is asked for what a qualified site with an even case mix leaves."""
-        allowed = np.sqrt(self.scatter / NEEDED["labelled"])
+        allowed = np.sqrt(self.scatter / NEEDED["labelled"]) * ~unqualified
         return np.asarray(_MARGIN * np.maximum(np.sqrt(variances) - allowed, 0))
 
 
