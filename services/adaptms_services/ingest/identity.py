@@ -75,7 +75,8 @@ def _place(store: Store, event: SampleEvent) -> Placement:
         return _place(store, _moved(event, current, other))
     earlier = store.samples.earlier(event.sample_id)
     old = [i for i, revision in enumerate(earlier) if _is_repeat(measured, revision)]
-    if old and not event.revises:
+    is_reread = revisions.is_same_file(current.measurement.source, event.source)
+    if old and not (event.revises or is_reread):
         later = [*earlier[old[-1] + 1 :], current.measurement]
         # What gave way on somebody's word may be another person's, and so may its row.
         is_foreign = any(revision.basis in ("stated", "settled") for revision in later)

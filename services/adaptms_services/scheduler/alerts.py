@@ -4,7 +4,7 @@ from adaptms.domain.events import AlertRaised
 from adaptms.domain.question import same_question
 from adaptms.domain.records import TaskRecord
 from adaptms.domain.rules.membership import members_of
-from adaptms.domain.rules.specimens import contradicted
+from adaptms.domain.rules.specimens import contradicted_in
 from adaptms.domain.task import Task
 from adaptms.monitoring.confounders import confounding
 from adaptms.monitoring.drift import drift
@@ -46,7 +46,7 @@ def _repeats(store: Store, task: Task) -> set[str]:
         called = [r.sample_id for r in first if r and r.status != "no_call"]
         labelled = [run.sample_id for run in runs if task.class_of(run.metadata) is not None]
         kept = [name for name in called if name in labelled] or called or [runs[0].sample_id]
-        repeats |= {run.sample_id for run in runs} - {kept[0]} | contradicted(task, runs)
+        repeats |= {run.sample_id for run in runs} - {kept[0]} | contradicted_in(task, runs)
     return repeats
 
 

@@ -16,6 +16,7 @@ from adaptms.domain.errors import InputError
 from adaptms.domain.names import spellings
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import UNSPECIFIED, Sample
+from adaptms.domain.twins import in_two_classes, one_subject_each, specimen_rows
 from adaptms.domain.types import Floats, Ints
 from adaptms.method.proteins import merge_groups
 
@@ -90,11 +91,12 @@ def build_dataset(
             "Study one kind, or keep them apart with --strata."
         )
     everything = merge_groups(Reference.of(samples, genes))
+    specimens = specimen_rows(samples)
+    everything = replace(everything, subjects=one_subject_each(everything.subjects, specimens))
     # The classes go first, so that their samples take the user's spelling.
     labels = spellings([*settings.classes, *(s.metadata.get(settings.label, "") for s in samples)])
     groups = np.array(labels[len(settings.classes) :], dtype=object)
     _require_classes(groups, settings)
-    _refuse_copies([s for s, group in zip(samples, groups, strict=True) if group])
 
     flow = [_step("Read, with zero and infinity as missing", everything.values)]
     rows = np.flatnonzero(groups != "")
@@ -108,6 +110,13 @@ def build_dataset(
             f'every sample of class "{lost[0]}" looks like a failed run '
             f"({next(iter(outliers.values()))}). Check them, or use --keep-outliers."
         )
+    if specimens:
+        rows = _once_each(rows, specimens, groups)
+        flow.append(
+            _step("One run of each specimen, unless its labels differ", everything.values[rows])
+        )
+        if lost := [name for name in settings.classes if name not in groups[rows]]:
+            raise InputError(f'every sample of class "{lost[0]}" has a twin in another class')
 
     sizes = Counter(group for group, _ in {(groups[i], everything.subjects[i]) for i in rows})
     trained = [i for i in rows.tolist() if groups[i] in settings.classes]
@@ -169,16 +178,12 @@ def _require_classes(groups: NDArray[np.object_], settings: Settings) -> None:
         )
 
 
-def _refuse_copies(samples: Sequence[Sample]) -> None:
-    """One run under two subjects would be trained on and then tested."""
-    first: dict[str, Sample] = {}
-    for sample in samples:
-        twin = first.setdefault(sample.measurement.hash, sample)
-        if twin.subject != sample.subject and sample.measurement.proteins:
-            raise InputError(
-                f"samples {twin.id} and {sample.id} have identical values but different subjects. "
-                "Remove one, or give both the same subject in the sheet."
-            )
+def _once_each(rows: Ints, specimens: list[list[int]], groups: NDArray[np.object_]) -> Ints:
+    """The first run of each specimen; or none, if their labels differ."""
+    present = set(rows.tolist())
+    specimens = [[row for row in runs if row in present] for runs in specimens]
+    repeats = {row for runs in specimens for row in runs[1:]}
+    return np.setdiff1d(rows, [*repeats, *in_two_classes(groups.tolist(), specimens)])
 
 
 def _step(name: str, values: Floats) -> Step:

@@ -1,18 +1,16 @@
 """Twins: runs whose values show them to be of one specimen."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from adaptms.domain.fingerprint import FINGERPRINT, Fingerprints, distance, fingerprint
+from adaptms.domain.fingerprint import Fingerprints, distance, of
 from adaptms.domain.neighbours import Neighbours
-from adaptms.domain.reference import Reference
-from adaptms.domain.rules.specimens import Run, components, named_specimens
+from adaptms.domain.rules.specimens import Run, components, specimens
 from adaptms.domain.sample import Sample
-from adaptms.domain.types import Floats
+from adaptms.domain.types import Floats, Metadata
 
 # The nearest few may be further runs of the specimen; this one is taken to be another person's.
 STRANGER = 8
@@ -63,14 +61,18 @@ def usual_apart(others: Fingerprints) -> float:
     return float(np.median(apart))
 
 
-def find_twins(known: Neighbours, rows: Sequence[int]) -> Iterator[Likeness]:
-    """The twins that these rows have among all that are known."""
+def find_twins(
+    known: Neighbours, rows: Sequence[int], guests: Fingerprints | None = None
+) -> Iterator[Likeness]:
+    """The twins that these rows have among all that are known. The rows may be of `guests`."""
     for start in range(0, len(rows), _BLOCK):
         own = np.asarray(rows[start : start + _BLOCK])
-        prints = known.prints[own]
+        prints = (known.prints if guests is None else guests)[own]
         others = known.nearest(prints)
         apart = np.where(
-            others == own[:, None], np.inf, distance(prints[:, None], known.prints[others])
+            (others == own[:, None]) & (guests is None),
+            np.inf,
+            distance(prints[:, None], known.prints[others]),
         )
         order = np.argsort(apart)
         apart, others = np.take_along_axis(apart, order, 1), np.take_along_axis(others, order, 1)
@@ -83,31 +85,29 @@ def find_twins(known: Neighbours, rows: Sequence[int]) -> Iterator[Likeness]:
                 yield Likeness(int(own[i]), int(others[i, j]), float(apart[i, j]), strangers)
 
 
-def twins_among(prints: Sequence[Fingerprints]) -> list[Likeness]:
-    """Within one cohort."""
-    known = Neighbours()
-    if len(prints):
-        known.add(np.array(prints, FINGERPRINT))
-    return list(find_twins(known, range(len(prints))))
-
-
-def with_twins(samples: Sequence[Sample]) -> list[Run]:
-    """A study's samples as the rules for specimens take them. Their ids are their rows."""
-    measured = (sample.measurement for sample in samples)
-    prints = [fingerprint(one.proteins, np.log10(one.values)) for one in measured]
-    twins = defaultdict(list)
-    for found in twins_among(prints):
+def as_runs(prints: Sequence[Fingerprints], metadata: Sequence[Metadata]) -> list[Run]:
+    """A cohort's runs with their twins, as the rules for specimens take them. An id is a row."""
+    known, twins = Neighbours(), defaultdict(list)
+    if prints:
+        known.add(np.array(prints))
+    for found in find_twins(known, range(len(prints))):
         twins[found.row].append(str(found.other))
         twins[found.other].append(str(found.row))
-    return [Run(str(i), one.metadata, tuple(twins[i])) for i, one in enumerate(samples)]
+    return [Run(str(row), about, tuple(twins[row])) for row, about in enumerate(metadata)]
 
 
-def merge_twins(reference: Reference) -> Reference:
-    """Give the runs of one specimen one subject, so that they share a fold and a weight."""
-    prints = [fingerprint(reference.proteins, row) for row in reference.values]
-    subjects = reference.subjects
-    runs = [Run(str(row), about, ()) for row, about in enumerate(reference.metadata)]
-    rows = [(found.row, found.other) for found in twins_among(prints)]
-    rows += [(int(one), int(other)) for one, other in named_specimens(runs)]
-    first = components((subjects[one], subjects[other]) for one, other in rows)
-    return replace(reference, subjects=[first.get(subject, subject) for subject in subjects])
+def specimen_rows(samples: Sequence[Sample]) -> list[list[int]]:
+    """The positions of each specimen's runs, for those that have several."""
+    runs = as_runs([of(s.measurement) for s in samples], [s.metadata for s in samples])
+    return [sorted(map(int, group)) for group in specimens(runs)]
+
+
+def one_subject_each(subjects: Sequence[str], groups: Iterable[Sequence[int]]) -> list[str]:
+    """One name for the subjects of each group of rows, which then share a fold and a weight."""
+    first = components((subjects[rows[0]], subjects[row]) for rows in groups for row in rows)
+    return [first.get(subject, subject) for subject in subjects]
+
+
+def in_two_classes(classes: Sequence[object], groups: Iterable[Sequence[int]]) -> set[int]:
+    """The rows of the groups whose labels contradict each other."""
+    return {row for rows in groups if len({classes[r] for r in rows}) > 1 for row in rows}

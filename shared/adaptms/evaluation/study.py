@@ -13,6 +13,7 @@ from adaptms.domain.names import category, fold
 from adaptms.domain.rules.membership import quantity_of
 from adaptms.domain.sample import UNSPECIFIED, Sample
 from adaptms.domain.task import Task
+from adaptms.domain.twins import in_two_classes, specimen_rows
 from adaptms.domain.types import Json
 from adaptms.evaluation import designs, experiments
 from adaptms.evaluation.designs import Design
@@ -93,11 +94,26 @@ def _labelled(
     if others := len(groups[0]) - len(comparable):
         groups[0] = comparable
         notes.append(f"{others} reference samples were left out: their quantity is not {usual}.")
-    everyone = link_subjects([sample for group in groups for sample in group])
+    everyone = [sample for group in groups for sample in group]
+    specimens = specimen_rows(everyone)
+    doubted = in_two_classes([task.class_of(sample.metadata) for sample in everyone], specimens)
+    if specimens:
+        notes.append(f"{len(specimens)} specimens were run more than once, and count once.")
+    if doubted:
+        names = ", ".join(everyone[row].id for row in sorted(doubted)[:10])
+        notes.append(f"{len(doubted)} runs were left out, as twins whose labels differ: {names}.")
+    sides = [side for side, group in enumerate(groups) for _ in group]
+    kept = [row for row in range(len(everyone)) if row not in doubted]
+    linked = link_subjects(everyone, specimens)
+    everyone = [linked[row] for row in kept]
     if plan.shuffle_labels:
         everyone = shuffle_labels(everyone, task, np.random.default_rng([plan.seed, 1]))
-    in_order = iter(everyone)
-    reference, *sets = ([next(in_order) for _ in group] for group in groups)
+    reference, *sets = (
+        [sample for sample, row in zip(everyone, kept, strict=True) if sides[row] == side]
+        for side in range(len(groups))
+    )
+    if not all((reference, *sets)):
+        raise InputError("a whole set has twins with other labels: check the sheet")
     return reference, dict(zip(external, sets, strict=True))
 
 

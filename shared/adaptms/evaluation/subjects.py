@@ -19,8 +19,10 @@ def labels_of(task: Task, rows: Iterable[Metadata]) -> Ints:
     return np.array([task.class_of(metadata) for metadata in rows], dtype=np.intp)
 
 
-def link_subjects(samples: Sequence[Sample]) -> list[Sample]:
-    """Give one subject to samples that share a subject, an id, or their very values.
+def link_subjects(
+    samples: Sequence[Sample], specimens: Iterable[Sequence[int]] = ()
+) -> list[Sample]:
+    """Give one subject to samples that share a subject, an id, their very values or a specimen.
 
     A run that was saved under two names would otherwise be tested against itself.
     """
@@ -34,6 +36,7 @@ def link_subjects(samples: Sequence[Sample]) -> list[Sample]:
             *(("id", name) for name in (sample.id, *sample.relatives)),
         )
     ]
+    links += [(row, rows[0]) for rows in specimens for row in rows]
     rows, others = np.array(links).T
     graph = coo_array((np.ones(len(links)), (rows, others)), shape=(len(samples), len(samples)))
     names: dict[int, str] = {}

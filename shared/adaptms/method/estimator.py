@@ -19,7 +19,7 @@ from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Metadata
 from adaptms.method.proteins import merge_groups
 from adaptms.method.scoring import score, score_matrix
-from adaptms.method.training import fit_labelled
+from adaptms.method.training_runs import TrainingRuns
 
 _LARGEST_LOG = 200  # no logarithm of an intensity comes near it, and raw intensities exceed it
 
@@ -33,7 +33,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     as log10. The other parameters are the `Task` fields of the same names.
 
     A row that the service would refuse gets the priors from `predict_proba` and no class from
-    `predict`; `outcomes` gives the reason.
+    `predict`; `outcomes` gives the reason. Runs of one specimen count once, and a twin of a
+    training row is scored without it, so that cross-validation needs no `groups` for them.
     """
 
     def __init__(
@@ -91,21 +92,26 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             genes=[""] * len(proteins),
             values=self._log10(values)[:, order].astype(np.float32),
         )
-        self.model_ = fit_labelled(self._task(), merge_groups(reference), labels, cross_fit=False)
+        self._runs = TrainingRuns(self._task(), merge_groups(reference), labels)
+        self.model_ = self._runs.fit(cross_fit=False)
         # Looking the names up takes longer than scoring one run, and they are mostly the same.
         layout = self.model_.catalogue.plan(proteins, self.model_.proteins_read)
-        self._fitted_layout = pd.Index(proteins), layout
+        self._fitted_layout = pd.Index(proteins), tuple(proteins), layout
         self.feature_list_ = [feature.protein for feature in self.model_.summary().features]
         return self
 
     def outcomes(self, X: Any, metadata: pd.DataFrame | None = None) -> list[Outcome]:
         """Status, reason, contributions, quality and provenance of each row, as a new subject."""
         (values, known), proteins = self._read(X, metadata), self._names(X)
+        logs = self._log10(values)
+        twins = self._runs.twins_of(proteins, logs)
         samples = [
-            Sample("new", "new", Measurement.of(proteins, row), own)
-            for row, own in zip(10 ** self._log10(values), known, strict=True)
+            Sample("new", "new", Measurement.of(proteins, row), own, twins.get(i, ()))
+            for i, (row, own) in enumerate(zip(10**logs, known, strict=True))
         ]
-        return score(samples, self.model_)
+        others = iter(score([s for s in samples if not s.relatives], self.model_))
+        theirs = iter(self._runs.score([s for s in samples if s.relatives]))
+        return [next(theirs if sample.relatives else others) for sample in samples]
 
     def predict_proba(self, X: Any, metadata: pd.DataFrame | None = None) -> Floats:
         """(samples, classes), in the order of `classes_`."""
@@ -163,11 +169,18 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _probabilities(self, X: Any, metadata: pd.DataFrame | None) -> Floats:
         """NaN for a refused row."""
         values, known = self._read(X, metadata)
-        model, (columns, layout) = self.model_, self._fitted_layout
+        model, (columns, names, layout) = self.model_, self._fitted_layout
         if self._is_named(X) and not X.columns.equals(columns):
-            layout = model.catalogue.plan(self._names(X), model.proteins_read)
-        logs = self._log10(values[:, layout.sources])
-        return score_matrix(model.catalogue.lay_out_matrix(layout, logs), known, model)
+            names = tuple(self._names(X))
+            layout = model.catalogue.plan(names, model.proteins_read)
+        logs = self._log10(values)
+        laid_out = model.catalogue.lay_out_matrix(layout, logs[:, layout.sources])
+        found = score_matrix(laid_out, known, model)
+        for row, twins in self._runs.twins_of(names, logs).items():
+            run = Measurement.of(names, 10 ** logs[row])
+            [outcome] = self._runs.score([Sample("new", "new", run, known[row], twins)])
+            found[row] = list(outcome.probabilities.values()) if outcome.probabilities else np.nan
+        return found
 
     def _task(self) -> Task:
         settings = self.get_params()

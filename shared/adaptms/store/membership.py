@@ -6,6 +6,7 @@ from typing import NamedTuple
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.failed_runs import failed_among, origin_of
 from adaptms.domain.rules.membership import members_of
+from adaptms.domain.rules.specimens import contradicted_in
 from adaptms.domain.task import Task
 from adaptms.store.store import Store
 
@@ -28,4 +29,7 @@ def membership(store: Store, task: Task, samples: Iterable[Snapshot] | None = No
         held = qc.hold_on(sample.sample_id, sample.measurement.seq)
         if why := failed.get(i) or qc.left_out(task.name, sample) or (held and f"on hold: {held}"):
             left_out[sample.sample_id] = why
+    for runs in store.twins.specimens(store.twins.linked()):
+        why = "a possible mix-up: another run of its specimen has another label"
+        left_out |= dict.fromkeys(sorted(contradicted_in(task, runs)), why)
     return Membership([s for s in labelled if s.sample_id not in left_out], left_out)

@@ -12,9 +12,11 @@ from adaptms.domain.task import Policy, Task
 DISEASE = Task(name="disease", label="diagnosis", classes=("control", "case"))
 
 
-def add(hub, samples):
+def add(hub, samples, revises=False):
     source = Source(name="simulated")
-    events = [SampleEvent(s.id, s.measurement, s.metadata, source) for s in samples]
+    events = [
+        SampleEvent(s.id, s.measurement, s.metadata, source, revises=revises) for s in samples
+    ]
     return hub.samples.add(events, "tester")
 
 

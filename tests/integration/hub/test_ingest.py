@@ -27,10 +27,11 @@ def test_the_same_content_again_is_a_no_op(hub, lab):
     assert hub.audit.head() == head
 
 
-def test_other_values_are_a_new_revision_and_both_are_kept(hub, lab):
+def test_other_values_said_to_revise_are_a_new_revision_and_both_are_kept(hub, lab):
     [first] = lab.draw(1)
     second = replace(first, measurement=lab.revisit(first).measurement)
-    assert [r.measurement for r in add(hub, [first, second, first])] == ["new", *["revised"] * 2]
+    receipts = add(hub, [first, second, first], revises=True)
+    assert [r.measurement for r in receipts] == ["new", *["revised"] * 2]
     entries = hub.samples.history(first.id).entries
     revisions = [entry.event() for entry in entries if entry.kind == "measurement"]
     kept = hub._store.samples.measurements(revisions)
@@ -49,10 +50,10 @@ def test_a_label_may_come_before_or_after_and_be_cleared(hub, lab):
     assert [m.sample_id for m in members_of(DISEASE, hub._store.samples)] == [late.id]
 
 
-def test_another_subjects_run_under_a_used_id_is_refused(hub, lab):
+def test_another_subjects_run_under_a_used_id_is_held(hub, lab):
     one, other, behind = lab.draw(3)
     receipts = add(hub, [one, replace(other, id=one.id), behind])
-    assert "another subject" in receipts[1].error
+    assert "another subject" in receipts[1].note and receipts[1].measurement == "held"
     assert hub.samples.get(one.id).measurement.hash == one.measurement.hash
     assert behind.id in hub.samples.ids()
 

@@ -57,7 +57,7 @@ def test_what_rescores_a_sample_and_what_does_not(hub, lab):
     hub.wait()
     label(hub, sample.id, age="25")
     hub.wait()
-    add(hub, [replace(sample, measurement=lab.revisit(sample).measurement, metadata={})])
+    add(hub, [replace(sample, measurement=lab.reinject(sample).measurement, metadata={})])
     history = results(hub, sample.id, superseded=True)
     assert [r["why"] for r in history] == ["new_sample", "metadata_corrected", "new_measurement"]
     assert [r["supersedes"] for r in history] == [None, *(r["result_id"] for r in history[:2])]
@@ -126,7 +126,7 @@ def test_a_task_runs_only_on_anothers_call_and_is_retracted_with_it(hub, lab):
     cases = {name for name, call in called.items() if call == "case"}
     assert cases == {r["sample_id"] for r in results(hub, task="subtype")} != set()
     control = next(s for s in samples if called.get(s.id) == "control")
-    add(hub, [replace(control, id=min(cases), metadata={})])
+    add(hub, [replace(control, id=min(cases), metadata={})], revises=True)
     [retraction] = results(hub, min(cases), "subtype")
     assert (retraction["status"], retraction["why"]) == ("no_call", "applicability_changed")
     assert retraction["supersedes"] and hub.reviews.page().total == 0  # its diagnosis is known

@@ -83,15 +83,10 @@ def disagreements(runs: Sequence[Metadata], labels: Iterable[str]) -> list[str]:
     ]
 
 
-def contradicted(task: Task, runs: Sequence["Run | Snapshot"]) -> set[str]:
-    """The runs of specimens that are said to be in two classes. Nobody can tell which is right."""
-    about = {run.sample_id: run.metadata for run in runs}
-    return {
-        name
-        for group in specimens(runs)
-        if len({task.class_of(about[name]) for name in group} - {None}) > 1
-        for name in group
-    }
+def contradicted_in(task: Task, runs: Iterable["Snapshot"]) -> set[str]:
+    """One specimen's labelled runs, if they are in two classes: nobody can tell which is right."""
+    labelled = {s.sample_id: c for s in runs if (c := task.class_of(s.metadata)) is not None}
+    return set(labelled) if len(set(labelled.values())) > 1 else set()
 
 
 def as_people(
@@ -103,10 +98,10 @@ def as_people(
     runs = [sample for sample in everyone if sample.run_type == "patient" and not sample.withdrawn]
     if not (groups := specimens(runs)):
         return members
-    subject = {sample.sample_id: sample.subject for sample in runs}
-    pairs = [(subject[group[0]], subject[name]) for group in groups for name in group]
+    known = {sample.sample_id: sample for sample in runs}
+    pairs = [(known[group[0]].subject, known[name].subject) for group in groups for name in group]
     first = components(pair for pair in pairs if pair[0] != pair[1])
-    doubted = contradicted(task, runs)
+    doubted = {s for group in groups for s in contradicted_in(task, [known[n] for n in group])}
     # Named after a sample: a model's list of members outlives the erasure of a subject's name.
     names: dict[str, str] = {}
     return [
