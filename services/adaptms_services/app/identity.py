@@ -109,7 +109,7 @@ class Identity:
     def waiting(self) -> tuple[int, int]:
         """How many conflicts, and how many possible mix-ups."""
         store = self._store
-        groups = store.twins.specimens(store.twins.linked())
+        groups = store.twins.specimens(store.twins.held_samples())
         mix_ups = sum(bool(store.twins.mixed_up(runs)) for runs in groups)
         return sum(conflict.waits for conflict in store.conflicts.all()), mix_ups
 

@@ -30,6 +30,7 @@ class Neighbours:
         self.count = self._drawn_at = 0
         self.prints: Fingerprints = np.zeros(0, FINGERPRINT)
         self._directions = np.zeros((0, SLOTS), np.float32)
+        self._absent = np.zeros(0, np.float32)  # 2 for an empty row: less near than any other
         self._usual = np.full(SLOTS * TAGS, np.nan, np.float32)
         self._centres = np.zeros((1, SLOTS), np.float32)
         self._cells: list[Ints] = [np.zeros(0, np.intp)]
@@ -41,7 +42,9 @@ class Neighbours:
             room = self.count * 3 // 2
             self.prints = np.resize(self.prints, room)
             self._directions = np.resize(self._directions, (room, SLOTS))
+            self._absent = np.resize(self._absent, room)
         self.prints[start : self.count] = prints
+        self._absent[start : self.count] = 2 * ~prints["tags"].any(axis=1)
         if self.count >= 2 * self._drawn_at:
             self._draw()
         else:
@@ -49,20 +52,24 @@ class Neighbours:
 
     def forget(self, row: int) -> None:
         """An empty fingerprint is like no other."""
-        self.prints[row], self._directions[row] = np.zeros((), FINGERPRINT), 0
+        self.prints[row], self._absent[row] = np.zeros((), FINGERPRINT), 2
 
-    def nearest(self, prints: Fingerprints) -> Ints:
-        """(runs, up to NEIGHBOURS) rows, in no set order."""
+    def nearest(self, prints: Fingerprints) -> tuple[Ints, Floats]:
+        """(runs, up to NEIGHBOURS) rows in no set order, and their cosines to each run."""
         directions = self._direction(prints)
         if self.count <= _ALL or len(self._cells) <= _PROBES:
-            return _top(directions @ self._directions[: self.count].T, NEIGHBOURS)
+            cosines = directions @ self._directions[: self.count].T - self._absent[: self.count]
+            found = _top(cosines, NEIGHBOURS)
+            return found, np.take_along_axis(cosines, found, 1)
         found = np.zeros((len(prints), NEIGHBOURS), np.intp)
-        probes = _top(directions @ self._centres.T, _PROBES).tolist()
-        for best, direction, cells in zip(found, directions, probes, strict=True):
+        cosines = np.zeros(found.shape, np.float32)
+        for i, cells in enumerate(_top(directions @ self._centres.T, _PROBES).tolist()):
             rows = np.concatenate([self._cells[cell] for cell in cells])
             rows = rows if len(rows) >= NEIGHBOURS else np.union1d(rows, np.arange(NEIGHBOURS))
-            best[:] = rows[_top(self._directions.take(rows, axis=0) @ direction, NEIGHBOURS)]
-        return found
+            own = self._directions.take(rows, axis=0) @ directions[i] - self._absent[rows]
+            best = _top(own, NEIGHBOURS)
+            found[i], cosines[i] = rows[best], own[best]
+        return found, cosines
 
     def _draw(self) -> None:
         self._drawn_at = count = self.count

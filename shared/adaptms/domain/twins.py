@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptms.domain.fingerprint import Fingerprints, distance, of
-from adaptms.domain.neighbours import Neighbours
+from adaptms.domain.neighbours import NEIGHBOURS, Neighbours
 from adaptms.domain.rules.specimens import Run, components, specimens
 from adaptms.domain.sample import Sample
 from adaptms.domain.types import Floats, Metadata
@@ -21,6 +21,7 @@ _MAX_RATIO = 0.75  # to the stranger's distance, however alike all other distanc
 # Sites and plexes make a cohort look flatter than it is among near neighbours, where injection
 # noise alone spans many dimensions. A small panel has fewer to offer.
 _MIN_DIMENSIONS, _PROTEINS_PER_DIMENSION = 8, 3
+_MIN_COSINE = 0.4  # twins have 1 less the ratio squared, or more: most runs need no closer look
 _BLOCK = 128
 
 
@@ -68,12 +69,14 @@ def find_twins(
     for start in range(0, len(rows), _BLOCK):
         own = np.asarray(rows[start : start + _BLOCK])
         prints = (known.prints if guests is None else guests)[own]
-        others = known.nearest(prints)
-        apart = np.where(
-            (others == own[:, None]) & (guests is None),
-            np.inf,
-            distance(prints[:, None], known.prints[others]),
-        )
+        others, cosines = known.nearest(prints)
+        is_itself = (others == own[:, None]) & (guests is None)
+        if others.shape[1] == NEIGHBOURS and cosines.min() >= -1:  # a full set, of real runs
+            likely = (~is_itself & (cosines > _MIN_COSINE)).any(axis=1)
+            if not likely.any():
+                continue
+            own, prints, others, is_itself = (x[likely] for x in (own, prints, others, is_itself))
+        apart = np.where(is_itself, np.inf, distance(prints[:, None], known.prints[others]))
         order = np.argsort(apart)
         apart, others = np.take_along_axis(apart, order, 1), np.take_along_axis(others, order, 1)
         ratio, near = limit(apart, (prints["tags"] > 0).sum(axis=1))

@@ -10,14 +10,14 @@ import numpy as np
 from adaptms.domain.errors import InputError
 from adaptms.domain.fingerprint import fingerprint
 from adaptms.domain.neighbours import Neighbours
+from adaptms.domain.outcome import Outcome
 from adaptms.domain.reference import Reference
 from adaptms.domain.rules.specimens import specimens
+from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
 from adaptms.domain.twins import as_runs, find_twins, in_two_classes, one_subject_each
 from adaptms.domain.types import Floats, Ints
 from adaptms.method.model import Model
-from adaptms.domain.outcome import Outcome
-from adaptms.domain.sample import Sample
 from adaptms.method.scoring import score
 from adaptms.method.training import fit_labelled
 

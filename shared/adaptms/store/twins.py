@@ -36,6 +36,8 @@ class Twins:
         self._index = Neighbours()
         self._ids: list[str] = []  # by row
         self._row: dict[str, int] = {}
+        # Their rows are empty. A pool is the average patient, and so everybody's nearest run.
+        self._controls: set[str] = set()
 
     @property
     def behind(self) -> bool:
@@ -87,14 +89,20 @@ class Twins:
         return None
 
     def held_samples(self) -> Iterable[str]:
-        return self.linked()
+        """The linked runs, less the plain pairs that agree."""
+        found: set[str] = set()
+        for name in self.linked():
+            runs = {name, *self._siblings(name)}
+            if len(runs) > 2 or self.mixed_up(list(filter(None, map(self._samples.get, runs)))):
+                found |= runs
+        return found
 
     def around(self, sample_id: str) -> tuple[Fingerprints, Fingerprints]:
         """A stored run's fingerprint, and those of the runs that are most like it."""
         with self._indexing:
             self._catch_up()
             row, known = self._row[sample_id], self._index
-            others = known.nearest(known.prints[row : row + 1])[0]
+            others = known.nearest(known.prints[row : row + 1])[0][0]
             others = known.prints[others[others != row]]
             return known.prints[row].copy(), others[others["tags"].any(axis=1)]
 
@@ -104,11 +112,8 @@ class Twins:
             self._catch_up()
             names = [name for name, _ in zip(self._unexamined, range(_AT_ONCE), strict=False)]
             rows = [self._row[name] for name in names]
-            before = len(self._row) - len(self._unexamined)
-            if before < _SETTLED and _doublings(before) < _doublings(before + len(names)):
-                rows = [
-                    row for name, row in self._row.items() if name not in self._unexamined
-                ] + rows
+            if self._has_doubled(names):
+                rows += [row for name, row in self._row.items() if name not in self._unexamined]
             news: dict[frozenset[str], TwinsFound] = {}
             for found in find_twins(self._index, rows):
                 other, one = (self._ids[row] for row in sorted((found.row, found.other)))
@@ -135,12 +140,12 @@ class Twins:
         match event:
             case Measured():
                 self._drop(name)
-                with self._indexing:
-                    self._unindexed[name] = event
-                    if event.seq > self.examined_seq:
-                        self._unexamined[name] = event.seq
+                self._await(event, event.seq)
             case Described():
                 self._name(name, specimen_of(event.metadata))
+                sample = self._samples.get(name) if name in self._row else None
+                if sample and self._is_control(name) != (name in self._controls):
+                    self._await(sample.measurement, event.seq)
             case TwinsFound() if self._samples.get(event.twin):
                 for one, other in ((name, event.twin), (event.twin, name)):
                     self._set(one, {**self._links.get(one, {}), other: event})
@@ -150,7 +155,28 @@ class Twins:
             case Erased():
                 for name in event.samples:
                     self._drop(name)
+                    self._unindex(name)
                     self._name(name, "")
+
+    def _has_doubled(self, names: list[str]) -> bool:
+        """Whether a small cohort does so with these runs, and can tell more about the earlier."""
+        patients = len(self._row) - len(self._controls)
+        if patients - len(self._unexamined) >= _SETTLED:
+            return False
+        before = patients - len(self._unexamined.keys() - self._controls)
+        return _doublings(before) < _doublings(before + len(set(names) - self._controls))
+
+    def _await(self, measured: Measured, seq: int) -> None:
+        """Index and examine it afresh, because of entry `seq`."""
+        self._unindex(measured.sample_id)
+        with self._indexing:
+            self._unindexed[measured.sample_id] = measured
+            if seq > self.examined_seq:
+                self._unexamined[measured.sample_id] = seq
+
+    def _is_control(self, sample_id: str) -> bool:
+        sample = self._samples.get(sample_id)
+        return sample is not None and sample.run_type != "patient"
 
     def _is_news(self, one: str, other: str) -> bool:
         runs = map(self._samples.get, (one, other))
@@ -191,7 +217,10 @@ class Twins:
         """Its values are no longer those that its twins were found by."""
         if sample_id in self._links:
             self._unlink(sample_id, list(self._links[sample_id]))
+
+    def _unindex(self, sample_id: str) -> None:
         with self._indexing:
+            self._controls.discard(sample_id)
             self._unindexed.pop(sample_id, None)
             self._unexamined.pop(sample_id, None)
             if (row := self._row.pop(sample_id, None)) is not None:
@@ -216,6 +245,10 @@ class Twins:
         for start in range(0, len(old), _AT_ONCE):
             for seq, one in self._samples.measurements(old[start : start + _AT_ONCE]).items():
                 texts[seq] = fingerprint.encode(fingerprint.of(one))
+        for measured in new:
+            if self._is_control(measured.sample_id):
+                self._controls.add(measured.sample_id)
+                texts[measured.seq] = ""
         empty = fingerprint.encode(np.zeros((), fingerprint.FINGERPRINT))
         self._index.add(fingerprint.decode([text or empty for text in texts.values()]))
         self._row.update((name, row) for row, name in enumerate(self._unindexed, len(self._ids)))

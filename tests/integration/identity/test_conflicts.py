@@ -70,7 +70,7 @@ def test_another_sample_inherits_no_label_and_is_found_when_sent_again(hub, stra
     hub.wait()
     assert hub.audit.verify().ok
     hub.audit.withdraw(["plate2_A01"], [], "asked", "ada", erase=True)
-    assert [entry.body for entry in hub.audit.search(kinds=["run_held"]).items] == [None]
+    assert [entry.event() for entry in hub.audit.search(kinds=["run_held"]).items] == [None]
     assert hub.samples.get(stranger.id) and hub.audit.verify().ok
 
 

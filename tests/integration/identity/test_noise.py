@@ -1,5 +1,6 @@
 """Noise that was injected twice, under two names and no subject, must not look like a test."""
 
+import json
 
 import numpy as np
 import pytest
@@ -72,8 +73,7 @@ def test_in_the_estimator_and_not_if_twins_go_unseen(monkeypatch):
     assert auc() > 0.75
 
 
-@pytest.mark.parametrize("command", ["evaluate", "discover"])
-def test_in_a_study(command, tmp_path, capsys):
+def study(command, tmp_path, capsys):
     files = (
         write_matrix(samples(), tmp_path / "pg_matrix.tsv"),
         write_sheet(samples(), tmp_path / "sheet.csv"),
@@ -83,5 +83,17 @@ def test_in_a_study(command, tmp_path, capsys):
         main([*line.split(), "--repeats", "1", "--out", str(tmp_path / "out"), "--json"])
     said = capsys.readouterr()
     assert ended.value.code == 0, said.err
-    print(said.out[:3000])
-    assert 0
+    return json.loads(said.out)
+
+
+def test_in_evaluate(tmp_path, capsys):
+    found = study("evaluate --quick", tmp_path, capsys)
+    assert found["reference"]["subjects"] == PEOPLE
+    for pipeline in found["designs"]["cross_validation"]["pipelines"].values():
+        assert pipeline["auc"] == CHANCE
+
+
+def test_in_discover(tmp_path, capsys):
+    found = study("discover --missing minimum", tmp_path, capsys)
+    assert len(found["subjects"]) == found["flow"][-1]["samples"] == PEOPLE
+    assert np.mean([model["auc"]["mean"] for model in found["models"].values()]) == CHANCE

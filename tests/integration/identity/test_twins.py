@@ -38,6 +38,7 @@ def test_a_twin_is_scored_without_its_sibling_and_shown_beside_it(hub, lab, refe
 
 def test_a_mix_up_is_flagged_and_not_learnt_from_until_it_is_cleared(hub, lab, reference):
     first = reference[0]
+    add(hub, [lab.pool() for _ in range(40)])  # which are near everybody
     add(
         hub,
         [described(swapped(lab.reinject(first, "tube2")), subject="somebody else"), *lab.draw(2)],
@@ -67,7 +68,7 @@ def test_live_accuracy_counts_a_specimen_once(hub, lab, reference):
     new = [replace(s, metadata={"diagnosis": s.metadata["diagnosis"]}) for s in lab.draw(6)]
     add(hub, [*new, *(lab.reinject(s, f"{s.id}_b") for s in [*new, reference[0]])])
     hub.wait()
-    assert hub.models.monitor("disease").live.overall.results == 6
+    assert hub.tasks.monitor("disease").live.overall.results == 6
 
 
 def test_twins_are_found_after_a_restart_without_reading_measurements(

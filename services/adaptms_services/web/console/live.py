@@ -34,6 +34,7 @@ def live(_: Viewer, request: Request, hub: TheHub) -> Response:
         to_review=hub.reviews.page(limit=1).total,
         to_release=hub.releases.waiting("", limit=1).total,
         to_approve=len(hub.proposals.open()),
+        unidentified=hub.identity.waiting(),
         state_of=hub.results.state,
         results=latest(_RESULTS, events.ResultIssued),
         news=latest(_NOTES, events.Decision, events.AlertRaised),

@@ -12,6 +12,7 @@ from adaptms.domain.records import ModelRecord, TaskRecord
 from adaptms.domain.result import Result
 from adaptms.reports import charts
 from adaptms_services.answers.browsing import SampleRow
+from adaptms_services.answers.identity import ConflictShown, Specimen
 from adaptms_services.answers.results import Course
 from adaptms_services.answers.samples import SampleHistory
 from adaptms_services.hub import Hub
@@ -39,6 +40,8 @@ class SampleView(NamedTuple):
     row: SampleRow
     answers: list[tuple[TaskRecord, list[Result], str]]  # the last says why there is no result
     details: list[Detail]
+    specimens: list[Specimen]  # its own, if that was run more than once
+    conflicts: list[ConflictShown]
     findings: Verification | None = None
     what_if: WhatIf | None = None
 
@@ -62,7 +65,10 @@ def sample_view(hub: Hub, name: str, task: str = "", *, report: bool = False) ->
     # Sorted, not picked: a link may name a removed task.
     scored = sorted((r for r in records if issued[r.name]), key=lambda r: r.name != task)
     details = [_detail(hub, r, issued[r.name]) for r in (scored if report else scored[:1])]
-    return SampleView(sample, hub.browsing.rows([sample.sample_id])[0], answers, details)
+    specimens = [] if report else hub.identity.specimens(sample=sample.sample_id).items
+    conflicts = [] if report else hub.identity.conflicts(sample=sample.sample_id).items
+    row = hub.browsing.rows([sample.sample_id])[0]
+    return SampleView(sample, row, answers, details, specimens, conflicts)
 
 
 def subject_view(hub: Hub, name: str, task: str = "") -> SubjectView:
