@@ -57,7 +57,7 @@ class TrainingRuns:
         return self.fit(cross_fit=True)
 
     def twins_of(self, proteins: Sequence[str], logs: Floats) -> dict[int, tuple[str, ...]]:
-        """Row of `logs` -> the ids of its twins. Empty if only the training rows are asked about."""
+        """Row of `logs` -> the ids of its twins. Empty if all are the training rows."""
         prints = [fingerprint(proteins, row) for row in logs.astype(np.float32)]
         if all(one.tobytes() in self._given for one in prints):
             return {}
