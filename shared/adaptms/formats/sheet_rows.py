@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import category, qualify
@@ -29,7 +30,7 @@ class SheetRow:
     def label(self) -> str:
         return self.name or qualify(self.about.get("channel", ""), self.about.get("plex", ""))
 
-    @property
+    @cached_property
     def is_generic(self) -> bool:
         return not is_name(self.name)
 
