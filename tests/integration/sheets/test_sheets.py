@@ -3,6 +3,8 @@
 import gzip
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from adaptms.formats.delivery import load_samples
@@ -212,3 +214,34 @@ def test_each_folder_may_state_its_own_options(adaptms, home):
         "run_a": {"site": "Berlin", "instrument": "Astral"},
         "run_b": {"site": "Berlin", "instrument": "timsTOF"},
     }
+
+
+def test_a_plex_without_its_sheet_is_told_that_it_lacks_a_reference_channel(adaptms):
+    chance = np.random.default_rng(0)
+    levels = chance.lognormal(12, 2.5, (80, 1))
+    for plex, size in ("mixA", 16), ("mixB", 3):
+        names = [f"{plex}_s{n}" for n in range(size)]
+        values = levels * chance.lognormal(0, 0.2, (80, size))
+        values[:10, 1::2] *= 2
+        proteins = pd.Index([f"P3{p:04}" for p in range(80)], name="protein")
+        pd.DataFrame(values, proteins, names).to_csv(f"{plex}.tsv", sep="\t")
+        rows = (f"{name}|{plex}|{n + 1}|{n == 0}|dx{n % 2}" for n, name in enumerate(names))
+        write(f"{plex}_sheet.tsv", "sample_id|plex|channel|is_reference|dx", *rows)
+    adaptms("add mixA.tsv --sheet mixA_sheet.tsv")
+    adaptms("task add d --label dx --class dx0 --class dx1 --method paper")
+    reasons = [result["reason"] for result in adaptms("score mixB.tsv --json").rows]
+    assert len(reasons) == 3 and all("reference channel" in reason for reason in reasons)
+    adaptms("label mixB_sheet.tsv")
+    assert adaptms("results --sample mixB_s1 --json").rows[0]["status"] != "no_call"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ("plex|channel|diagnosis", "mixA|127N|ill"),
+        ("subject|sample_id|diagnosis", "anna|run_a|ill"),
+        ("source name|characteristics[disease]|comment[data file]", "anna|ill|run_a.raw"),
+    ],
+)
+def test_a_sheet_without_a_number_is_still_one(adaptms, rows):
+    assert adaptms("inspect --json", write("s.tsv", *rows)).rows[0]["rows"] == 1
