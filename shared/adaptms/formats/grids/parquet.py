@@ -30,6 +30,8 @@ class ParquetGrid(Grid):
         limits.check(unpacked, limit, "bytes unpacked", "Save it without compression.")
         schema = self._layout.schema.to_arrow_schema()
         self._names = [field.name for field in schema if not pa.types.is_nested(field.type)]
+        if not self._names:
+            raise InputError("it has no column of text or numbers. Export the table again.")
         if len(set(self._names)) < len(self._names):
             raise InputError("two columns have the same name. Rename one.")
 
