@@ -137,10 +137,12 @@ def test_inspect_answers_what_add_then_does(home, seed):
             assert client.get("/api/status")["ledger_entries"] == head
             assert client.deliver(*delivery) == shown
             held = {s["sample_id"]: s for s in client.get("/api/samples", limit=1000)["items"]}
-            last = {name: file.report for file in shown.files for name in file.samples}
-            for name in last.keys() & set(shown.samples) if not shown.errors else ():
-                assert held[name]["measurement"]["depth"] == last[name].depth[name]
-                assert held[name]["measurement"]["quantity"] == last[name].kind
+            for name in shown.samples:
+                # Of two files with one run, either may be the one that is taken.
+                reports = [file.report for file in shown.files if name in file.samples]
+                run = held[name]["measurement"]
+                offered = [(report.depth[name], report.kind) for report in reports]
+                assert (run["depth"], run["quantity"]) in (offered or [(30, "tmt_ratio")])
             for cell in (cell for cell in shown.changes.cells if cell.sample_id in held):
                 value = cell.sheet if cell.outcome == "replaced" else cell.stored
                 assert held[cell.sample_id]["metadata"].get(cell.column) == value
