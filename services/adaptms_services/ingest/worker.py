@@ -1,7 +1,7 @@
 """Append samples, metadata and labels to the store. What is already there is a no-op."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 
 from adaptms.domain import events as facts
@@ -11,7 +11,7 @@ from adaptms.domain.sample import Measurement, SampleEvent
 from adaptms.domain.source import Source
 from adaptms.store.store import Store, Transaction
 from adaptms_services.answers.samples import NOT_TAKEN, Fate, Receipt
-from adaptms_services.ingest.changes import news
+from adaptms_services.ingest.changes import differing, news, repeated
 from adaptms_services.ingest.identity import Placement, own_metadata, place, stated
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,7 @@ _WHY_HELD: dict[facts.HoldCause, str] = {
     "subject": "the run stored under this id is another subject's",
     "failed": "it has far fewer proteins than the run stored under this id, which stands",
 }
+_SUPERSEDED = "these values were stored before, and revised since. --revises goes back to them"
 _CHUNK = 256  # events per commit: a large matrix must not keep results from being recorded
 _CHUNK_VALUES = 2_000_000  # and a commit must fit in the database's memory
 
@@ -47,13 +48,21 @@ def ingest(
 def foresee(store: Store, events: Iterable[SampleEvent]) -> list[Receipt]:
     """What `ingest` would answer. Nothing is stored."""
     receipts = []
-    earlier: dict[str, Measurement] = {}  # of the samples that these events would make
+    taken: dict[str, Measurement] = {}  # what these events would have stored by then
+    described: dict[str, Mapping[str, str | None]] = {}
     for chunk in _chunks(zip(events, repeat(None))):
-        taken = _take_all(store, Transaction(store), chunk)
-        for (event, _), receipt in zip(chunk, taken, strict=True):
-            if receipt.measurement == "new" and (measured := event.measurement):
-                first = earlier.setdefault(event.sample_id, measured)
-                receipt = receipt if first is measured else _foreseen(event, first, measured)
+        alone = _take_all(store, Transaction(store), chunk)
+        for (event, _), receipt in zip(chunk, alone, strict=True):
+            sample_id, measured = event.sample_id, event.measurement
+            if measured and not receipt.error and sample_id in taken:
+                receipt = _foreseen(event, taken[sample_id], measured, receipt)
+            if sample_id in described and not differing(event, described[sample_id]):
+                again = receipt.changes and repeated(receipt.changes)
+                receipt = receipt.model_copy(update={"metadata_changed": False, "changes": again})
+            if receipt.metadata_changed:
+                described[sample_id] = event.metadata
+            if measured and receipt.measurement in ("new", "revised"):
+                taken[sample_id] = measured
             receipts.append(receipt)
     return receipts
 
@@ -134,9 +143,7 @@ def _take(store: Store, transaction: Transaction, placed: Placement, at: str | N
         transaction.name_genes(event.genes)
     if placed.conflict and not placed.conflict.settled:
         _settle(transaction, placed.conflict.held, "replace", "it was sent again as a revision")
-    note = None
-    if placed.fate in NOT_TAKEN:
-        note = "these values were stored before, and revised since. --revises goes back to them"
+    note = _SUPERSEDED if placed.fate in NOT_TAKEN else None
     return Receipt(
         sample_id=sample_id,
         measurement=placed.fate,
@@ -190,15 +197,23 @@ def _not_taken(event: SampleEvent, fate: Fate | None, cause: facts.HoldCause) ->
     return Receipt(sample_id=event.sample_id, measurement=fate, note=note, file=event.source.name)
 
 
-def _foreseen(event: SampleEvent, first: Measurement, second: Measurement) -> Receipt:
-    """Two runs of a new id in one delivery. Once stored, the cohort may show a revision too."""
+def _foreseen(
+    event: SampleEvent, first: Measurement, second: Measurement, alone: Receipt
+) -> Receipt:
+    """Two runs of one id in a delivery. Once stored, the cohort may show a revision too."""
+    fate: Fate = "revised"
     if first.hash == second.hash:
-        return Receipt(sample_id=event.sample_id, measurement="unchanged")
-    if fingerprint.distance(fingerprint.of(first), fingerprint.of(second)) < SEARCHED_AGAIN or (
-        event.revises or has_grown(first, second)
+        fate = "unchanged"
+    elif alone.measurement in ("unchanged", "superseded") and not event.revises:
+        update = {"measurement": "superseded", "note": _SUPERSEDED, "file": event.source.name}
+        return alone.model_copy(update=update)
+    elif not (
+        fingerprint.distance(fingerprint.of(first), fingerprint.of(second)) < SEARCHED_AGAIN
+        or event.revises
+        or has_grown(first, second)
     ):
-        return Receipt(sample_id=event.sample_id, measurement="revised")
-    return _not_taken(event, "held", "values")
+        return _not_taken(event, "held", "values")
+    return alone.model_copy(update={"measurement": fate, "note": None, "file": None})
 
 
 def _settle(
