@@ -31,6 +31,7 @@ from adaptms_services.app.tokens import Tokens
 from adaptms_services.app.watchers import Watchers
 from adaptms_services.app.webhooks import Webhooks
 from adaptms_services.messaging.embedded import LocalScorers
+from adaptms_services.scheduler.qualifier import Qualifier
 from adaptms_services.scheduler.refresh import Refresher
 from adaptms_services.scheduler.timer import Timer
 from adaptms_services.scheduler.trainer import TrainingProcess, train
@@ -59,11 +60,12 @@ class Hub:
         self._scorer, self._scorer_count = Scorer(store.tasks.artifact), scorers
         self._starting = threading.Lock()
         self._process = TrainingProcess() if serving else None
-        refresher = Refresher(store, self._process or train, self._score_first)
-        self._timer = Timer(store, refresher)
+        self._qualifier = qualifier = Qualifier(store, self._scorer)
+        refresher = Refresher(store, self._process or train, self._score_first, qualifier)
+        self._timer = Timer(store, refresher, qualifier)
 
         self.samples, self.tasks, self.results = Samples(store), Tasks(store), Results(store)
-        self.models, self.sites = Models(store, refresher), Sites(store)
+        self.models, self.sites = Models(store, refresher), Sites(store, self._scorer, qualifier)
         self.previews, self.browsing = Previews(store, self._scorer), Browsing(store, self._scorer)
         self.audit, self.tokens = Audit(store, refresher), Tokens(store)
         self.streams, self.webhooks = Streams(store, self.audit), Webhooks(store)
@@ -111,8 +113,9 @@ class Hub:
             return self.scorers
 
     def build_first_models(self) -> None:
-        """Give every task that is ready a model now, as a serving hub would within a second."""
+        """Give each task its model and each site its standing now, not within a second."""
         self._timer.catch_up()
+        self._qualifier.review()
 
     def wait(self, sample_ids: Iterable[str] | None = None, timeout: float | None = None) -> bool:
         """Until these samples, or all, have every result that is due. False if time runs out."""
@@ -128,6 +131,8 @@ class Hub:
     def settle(self) -> None:
         """Do all that a serving hub would do next, short of scheduled refreshes."""
         self.build_first_models()
+        self.wait()
+        self._qualifier.review()  # those results may show a drift
         self.wait()
         self._timer.announce()
         self._timer.watch()
@@ -151,6 +156,7 @@ class Hub:
     def _notice(self, recorded: Sequence[Event]) -> None:
         if isinstance(recorded[-1], Erased):
             self._scorer.forget()
+        self._qualifier.census.notice(recorded)
         try:
             self._controls.notice(recorded)
         finally:

@@ -94,12 +94,3 @@ class Monitored(Value):
     live: LiveAccuracy
     drift: Drift
     confounding: list[Alert]
-
-
-class Calibrated(Value):
-    task: str
-    site: str
-    calibration_id: str | None
-    basis: str
-    samples: tuple[str, ...]
-    proposal: int | None = Field(description="Under manual approval, nothing has changed yet.")

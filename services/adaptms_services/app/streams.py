@@ -113,7 +113,7 @@ class Streams:
         """The ids of the models and site calibrations that workers will be asked for."""
         tasks = self._store.tasks
         models = [record.model.model_id for record in tasks if record.model]
-        offsets = [c.calibration_id for record in tasks for c in record.calibrations.values()]
+        offsets = [c.calibration_id for record in tasks for c in record.in_force]
         return {found for found in (*models, *offsets) if found and tasks.artifact_seq(found)}
 
     def artifact(self, artifact_id: str) -> bytes:

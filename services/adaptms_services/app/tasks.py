@@ -90,7 +90,9 @@ class Tasks:
             model_version=model.version if model else None,
             held=record.held,
             last_decision=record.decisions[-1] if record.decisions else None,
-            calibrated_sites=[record.calibrations[key].site for key in record.calibration_ids],
+            calibrated_sites=sorted(
+                {c.site for c in record.in_force if c.calibration_id and c.samples}
+            ),
         )
 
     def stray_labels(self, name: str) -> dict[str, int]:

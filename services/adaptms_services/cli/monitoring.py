@@ -1,47 +1,13 @@
-"""`calibrate` and `monitor`."""
-
-from typing import Annotated, Literal
+"""`monitor`."""
 
 import typer
 
-from adaptms_services.answers.tasks import Calibrated, Monitored
-from adaptms_services.cli.context import connect, task_path, task_paths
-from adaptms_services.cli.options import AsJson, TaskName, option
+from adaptms_services.answers.tasks import Monitored
+from adaptms_services.cli.context import connect, task_paths
+from adaptms_services.cli.options import AsJson, TaskName
 from adaptms_services.cli.output import emit, say, table
 
 _FIGURES = ("results", "n", "auc", "brier", "balanced_accuracy", "called", "called_accuracy")
-
-
-def calibrate(
-    ctx: typer.Context,
-    task: TaskName = None,
-    *,
-    site: Annotated[str, option("NAME", 'As in the sheet\'s "site" column.')],
-    basis: Annotated[
-        Literal["labelled", "bridging", "qc"], typer.Option(help="The kind of runs to learn from.")
-    ] = "labelled",
-    sample: Annotated[list[str] | None, option("ID", "Its runs; unset, all that suit.")] = None,
-    anchor: Annotated[
-        list[str] | None, option("ID", "The same subjects' or pool's runs at other sites.")
-    ] = None,
-    lift: Annotated[bool, typer.Option("--lift", help="Do without offsets again.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Learn a site's offsets for a task, from labelled, bridging or pooled QC runs."""
-    body = {"site": site, "basis": basis, "samples": sample, "anchors": anchor}
-    with connect(ctx, writes=True) as client:
-        path = f"{task_path(client, task)}/calibrations"
-        if lift:
-            found = client.delete(path, Calibrated, site=site)
-        else:
-            found = client.post(path, body, Calibrated)
-    if as_json:
-        return emit([found])
-    how = "without offsets" if lift else f"with offsets from {len(found.samples)} {basis} runs"
-    if found.proposal:
-        look = f"adaptms proposals show {found.proposal}"
-        return say(f'Scoring site "{site}" {how} awaits approval: see `{look}`.')
-    return say(f'"{found.task}" now scores site "{site}" {how}.')
 
 
 def monitor(ctx: typer.Context, task: TaskName = None, as_json: AsJson = False) -> None:

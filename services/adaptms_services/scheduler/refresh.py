@@ -20,7 +20,9 @@ from adaptms.store.store import Store, Transaction
 from adaptms.store.tasks import encode_members
 from adaptms_services.answers.tasks import Refreshed, RefreshOutcome
 from adaptms_services.ingest.twins import record_twins
+from adaptms_services.scheduler.qualifier import Qualifier
 from adaptms_services.scheduler.screening import leave_out_failed
+from adaptms_services.scheduler.site_steps import record_steps
 from adaptms_services.scheduler.trainer import Gate, Order, Trained
 
 log = logging.getLogger(__name__)
@@ -47,9 +49,11 @@ class Refresher:
         store: Store,
         train: Callable[[Order], Trained],
         await_results: Callable[[Iterable[str]], object],
+        qualifier: Qualifier,
     ) -> None:
         self.deciding = threading.RLock()  # held by whoever may change a model in use
         self._store, self._train, self._await_results = store, train, await_results
+        self._qualifier = qualifier
 
     def refresh(self, name: str, actor: str, *, scheduled: bool = False) -> Refreshed:
         """Refresh a task if its reference has changed; if `scheduled`, changed enough."""
@@ -99,10 +103,12 @@ class Refresher:
             in_force = store.tasks.find(task.name).calibration_ids
             calibrations = dict(in_force.items() & model.calibrations.items())
             trained = self._fit(task, members, calibrations, None)
+            steps = self._qualifier.for_candidate(task, trained, rebuilt=True)
             with store.transaction(actor) as transaction:
                 if self._overtaken(members):
                     continue
                 _keep(transaction, task, members, calibrations, trained, model.model_id)
+                record_steps(store, transaction, steps)
             return store.tasks.find(task.name).models[trained.model_id]
         return model
 
@@ -119,11 +125,15 @@ class Refresher:
             return None if self._overtaken(members) else self._failed(task, error, actor)
         verdict, model_id = trained.verdict, trained.model_id
         names = {store.samples.pseudonym(m.sample_id): m.sample_id for m in members}
+        # A blocked one has no need of them, and its labels are in doubt.
+        passed = verdict is None or verdict.passed
+        steps = self._qualifier.for_candidate(task, trained, rebuilt=False) if passed else []
         with store.transaction(GATE) as transaction:
             record = store.tasks.find(task.name)
             if self._overtaken(members) or record.task != task:
                 return None
             _keep(transaction, task, members, calibrations, trained, None)
+            record_steps(store, transaction, steps)
             for pseudonym, suspect in verdict.suspects.items() if verdict else ():
                 about = {"sample_id": names[pseudonym], "task_name": task.name}
                 transaction.add(events.LabelDoubted(**vars(suspect) | about, model_id=model_id))

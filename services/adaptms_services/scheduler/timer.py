@@ -13,6 +13,7 @@ from adaptms.domain.rules.promotion import awaits_first_model
 from adaptms.domain.task import Policy
 from adaptms.store.store import Store
 from adaptms_services.scheduler.alerts import raise_alerts
+from adaptms_services.scheduler.qualifier import Qualifier
 from adaptms_services.scheduler.refresh import Refresher
 from adaptms_services.scheduler.triggers import trigger_of
 from adaptms_services.scoring.searches import is_searched_again
@@ -28,8 +29,8 @@ SEARCH_QUIET_SECONDS = 30  # since the last revision, before a new search is tak
 class Timer:
     """Whether a refresh is due is read from the store, so a missed or repeated tick is harmless."""
 
-    def __init__(self, store: Store, refresher: Refresher) -> None:
-        self._store, self._refresher = store, refresher
+    def __init__(self, store: Store, refresher: Refresher, qualifier: Qualifier) -> None:
+        self._store, self._refresher, self._qualifier = store, refresher, qualifier
         self._running = ExitStack()
         # Without a grace time, APScheduler skips a job that is a second late.
         defaults = {"misfire_grace_time": None, "coalesce": True}
@@ -44,6 +45,7 @@ class Timer:
         self._scheduler.add_job(
             self.catch_up, "interval", kwargs={"patient": True}, seconds=_TICK_SECONDS
         )
+        self._scheduler.add_job(self._qualifier.review, "interval", seconds=_TICK_SECONDS)
         self._scheduler.add_job(self.announce, "interval", seconds=_TICK_SECONDS)
         self._scheduler.add_job(self.watch, "interval", seconds=_ALERT_SECONDS)
         self._schedule(next_run_time=datetime.now(UTC))
@@ -56,7 +58,7 @@ class Timer:
         self._running.close()
 
     def catch_up(self, *, patient: bool = False) -> None:
-        """What waits for no schedule: a first model, a changed definition, a withdrawal.
+        """What waits for no schedule: a first model, a new definition, a withdrawal, an upgrade.
 
         And a cohort that was searched again: if `patient`, once no more of it is coming.
         """
@@ -67,7 +69,8 @@ class Timer:
             candidate = record.candidate
             model = candidate if awaits_first_model(record) else record.model
             unbuilt = model is None or candidate is None or candidate.task != record.task
-            if unbuilt or (model and store.tasks.uses_withdrawn(model)):
+            unsafe = candidate is not None and not candidate.summary.knows_sites
+            if unbuilt or unsafe or (model and store.tasks.uses_withdrawn(model)):
                 self._refresh(record.name)
             elif is_searched_again(store, record):
                 if patient and self._is_being_revised():

@@ -70,7 +70,7 @@ class Controls:
         if len(seqs) < pools.FEWEST:
             return None
         tasks = self._store.tasks.scoring()
-        key = seqs, [(model.model_id, record.calibration_ids) for record, model in tasks]
+        key = seqs, [(model.model_id, [c.seq for c in record.in_force]) for record, model in tasks]
         known = self._baselines.get(series)
         if known is None or known[0] != key:
             samples = self._store.samples

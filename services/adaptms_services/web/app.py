@@ -21,6 +21,7 @@ from adaptms_services.web.api import (
     results,
     samples,
     service,
+    sites,
     tasks,
     watchers,
 )
@@ -64,6 +65,7 @@ def create_app(
         control,
         feed,
         tasks,
+        sites,
         qc,
         audit,
         admin,

@@ -18,6 +18,8 @@ from adaptms.domain.outcome import Quality, Status
 from adaptms.domain.qc import Control, Instrument, Position, Series
 from adaptms.domain.result import ResultBrief
 from adaptms.domain.source import SheetSource, Source
+from adaptms.domain.standing import Basis as SiteBasis
+from adaptms.domain.standing import Drift, Origin, SiteStanding
 from adaptms.domain.state import State
 from adaptms.domain.summary import ModelSummary
 from adaptms.domain.task import Policy, Task
@@ -60,6 +62,7 @@ class Kind(StrEnum):
     REBUILT = "rebuilt"
     RETIRED = "retired"
     CALIBRATED = "calibrated"
+    STANDING = "standing"
     RESCORE = "rescore"
     RESULT = "result"
     RELEASED = "released"
@@ -335,18 +338,54 @@ class LabelDoubted(Event, Suspect):
 
 
 class SiteCalibrated(Event):
-    """One version of a site's offsets for a task."""
+    """One version of the offsets of a site and instrument, for a task."""
 
     kind: Kind = Kind.CALIBRATED
     site: str
+    instrument: str | None = None  # format 1 has none: it is for those that it was made from
     calibration_id: str | None  # None lifts the calibration
-    basis: str
+    basis: str  # "none" for a lift and for a drift
     samples: tuple[str, ...]
+    comparators: tuple[str, ...] = ()  # those of `samples` that were run elsewhere
+    model_id: str | None = None  # the one model that it is for; None suits any
+    since: int = 0  # it is for the runs measured in this entry or later
+    drift: Drift | None = None  # all that was known of the site is set aside
+    standing: SiteStanding | None = None  # that it gives
+    offered: dict[SiteBasis, int] = Field(default_factory=dict)  # all the evidence that there was
+    inputs: str = ""  # a digest of which entries `samples` stood at
+    by_hand: bool = False
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(category(self.site), category(self.instrument or ""))
+
+    @property
+    def is_lift(self) -> bool:
+        return self.by_hand and self.basis == "none"
 
     @property
     def topic(self) -> str:
         """A task has at most one open proposal on each."""
-        return f"site {category(self.site)}"
+        return "\t".join(("site", *self.origin))
+
+    @property
+    def words(self) -> str:
+        """What it does, for people."""
+        if self.drift:
+            return "its calibration is set aside after a drift"
+        if not self.calibration_id:
+            return "to score the site without offsets"
+        used = f"from {len(self.samples) - len(self.comparators)} {self.basis} runs"
+        return f"{used}: {self.standing.words}" if self.standing else used
+
+
+class StandingChanged(Event):
+    """A site and instrument is new, has qualified, or has lost its standing."""
+
+    kind: Kind = Kind.STANDING
+    model_id: str
+    standing: SiteStanding
+    reason: str
 
 
 class ChangeProposed(Event):
@@ -376,6 +415,9 @@ class ResultIssued(Event, ResultBrief):
 
     kind: Kind = Kind.RESULT
     quality: Annotated[Quality, PlainSerializer(lambda q: q.model_dump(exclude_defaults=True))]
+    standing: Annotated[
+        SiteStanding | None, PlainSerializer(lambda s: s and s.model_dump(exclude_defaults=True))
+    ] = None
     measurement_seq: int
     metadata_seq: int
     calibration_id: str | None
@@ -550,5 +592,12 @@ def kinds_of(*classes: type[Event]) -> tuple[Kind, ...]:
 
 # On the events stream and to webhooks.
 ANNOUNCED = kinds_of(
-    StateChanged, ChangeProposed, Approved, Decision, CallChanged, AlertRaised, QcNews
+    StateChanged,
+    ChangeProposed,
+    Approved,
+    Decision,
+    CallChanged,
+    AlertRaised,
+    QcNews,
+    StandingChanged,
 )

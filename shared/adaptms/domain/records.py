@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from adaptms.domain import events
+from adaptms.domain.calibrations import Calibrations, key_of
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Activation, Decision, Measured, ModelBuilt, SiteCalibrated
 from adaptms.domain.names import category
 from adaptms.domain.question import same_question
 from adaptms.domain.run_types import RunType, run_type
+from adaptms.domain.standing import Origin, Standing, origin_of
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Metadata
 
@@ -34,9 +36,8 @@ class Snapshot:
         return self.person or category(self.metadata.get("subject", self.sample_id))
 
     @property
-    def site(self) -> str:
-        """The key of its site's calibration."""
-        return category(self.metadata.get("site", ""))
+    def origin(self) -> Origin:
+        return origin_of(self.metadata)
 
     @property
     def run_type(self) -> RunType:
@@ -60,7 +61,8 @@ class TaskRecord:
     activation: Activation | None = None  # the decision that chose the model in use
     candidate: ModelRecord | None = None  # what the last refresh built
     held: bool = False  # a rollback stands: nothing is promoted automatically
-    calibrations: Mapping[str, SiteCalibrated] = field(default_factory=dict)  # by folded site
+    calibrations: Calibrations = field(default_factory=Calibrations)
+    standings: Mapping[Origin, Standing] = field(default_factory=dict)  # as last announced
     alerts: frozenset[str] = frozenset()  # keys of the alerts already raised
     removed: bool = False
     # By topic: those that wait for a person, and the last that one rejected.
@@ -77,9 +79,17 @@ class TaskRecord:
         return self.models.get(self.activation.model_id or "") if self.activation else None
 
     @property
+    def in_force(self) -> list[SiteCalibrated]:
+        """The versions that bear on results under the model in use."""
+        return list(self.calibrations.under(self.model and self.model.model_id))
+
+    @property
     def calibration_ids(self) -> dict[str, str]:
-        """The site calibrations in force, by folded site."""
-        return {site: c.calibration_id for site, c in self.calibrations.items() if c.calibration_id}
+        """Those that correct a reference's rows, by origin. Under `auto` a model learns its own."""
+        general = self.calibrations.under(None) if self.task.method == "paper" else ()
+        return {
+            key_of(c.origin): c.calibration_id for c in general if c.calibration_id and not c.drift
+        }
 
     def find_model(self, name: str) -> ModelRecord:
         """A model by its version number (`3`, `v3`), or by the start of its id."""
@@ -97,6 +107,12 @@ class TaskRecord:
 
     def _proposals_after(self, event: events.Event) -> dict[str, _Proposal]:
         waiting = dict(self.proposals)
+        if isinstance(event, Activation):  # a calibration for another model would change nothing
+            waiting = {
+                topic: one
+                for topic, one in waiting.items()
+                if isinstance(one, events.Proposed) or one.change.model_id in (None, event.model_id)
+            }
         match event:
             case events.Proposed():
                 waiting[_MODEL] = event
@@ -106,7 +122,7 @@ class TaskRecord:
                 waiting.pop(_MODEL, None)
             case events.TaskDefined() if event.task != self.task:
                 waiting.pop(_MODEL, None)
-            case SiteCalibrated():
+            case SiteCalibrated() if event.model_id in (None, self.model and self.model.model_id):
                 waiting.pop(event.topic, None)
             case events.TaskRemoved():
                 waiting.clear()
@@ -151,16 +167,13 @@ class TaskRecord:
                     held=isinstance(event, events.RolledBack) if holding else self.held,
                 )
             case SiteCalibrated():
-                return replace(
-                    self, calibrations={**self.calibrations, category(event.site): event}
-                )
+                return replace(self, calibrations=self.calibrations.after(event))
             case events.Withdrawn():
-                lapsed = {
-                    site: made.model_copy(update={"calibration_id": None, "seq": event.seq})
-                    for site, made in self.calibrations.items()
-                    if made.calibration_id and not set(event.samples).isdisjoint(made.samples)
-                }
-                return replace(self, calibrations={**self.calibrations, **lapsed})
+                kept = self.calibrations.without(event.samples, event.seq)
+                return replace(self, calibrations=kept)
+            case events.StandingChanged(standing=now):
+                origin = Origin(now.site, now.instrument)
+                return replace(self, standings={**self.standings, origin: now.state})
             case events.AlertRaised():
                 return replace(self, alerts=self.alerts | {event.key})
         return self

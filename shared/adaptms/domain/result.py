@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from adaptms import NOTICE
-from adaptms.domain.outcome import Outcome, Scoring, Status
+from adaptms.domain.outcome import Outcome, ReasonCode, Scoring, Status
 from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.source import Source
+from adaptms.domain.standing import SiteStanding
 from adaptms.domain.state import Stated
 from adaptms.domain.types import Value
 
@@ -72,6 +73,8 @@ class ResultBrief(Value):
     status: Status
     call: str | None = None
     probabilities: dict[str, float] | None = None
+    reason_code: ReasonCode | None = None
+    standing: SiteStanding | None = None
     why: Why
     supersedes: str | None
     call_changed: bool = Field(

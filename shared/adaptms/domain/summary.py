@@ -44,3 +44,8 @@ class ModelSummary(Value):
     notes: tuple[str, ...] = ()
     at_chance: bool = False  # out of fold; such a model makes no call
     sites: tuple[SiteStanding, ...] = ()  # those of the reference, the largest first
+
+    @property
+    def knows_sites(self) -> bool:
+        """A model of format 1 does not, and calls a run from anywhere as if it were from home."""
+        return bool(self.sites)

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import orjson
 
+from adaptms.domain.calibrations import key_of
 from adaptms.domain.records import ModelRecord, Snapshot
 from adaptms.domain.reference import Reference
 from adaptms.domain.rules.membership import quantity_of
 from adaptms.domain.sample import Measurement, Sample
+from adaptms.domain.standing import Origin
 from adaptms.domain.task import Task
 from adaptms.method.sites import SiteOffsets
 from adaptms.store.store import Store
@@ -50,12 +52,12 @@ def load_reference(store: Store, members: Sequence[Snapshot]) -> Reference:
 def load_offsets(
     store: Store, members: Sequence[Snapshot], calibrations: Mapping[str, str]
 ) -> list[SiteOffsets | None]:
-    """Each member's site calibration. `calibrations` has their ids, by site."""
+    """Each member's site calibration. `calibrations` has their ids, by origin."""
     by_site = {
         site: SiteOffsets.from_json(orjson.loads(store.tasks.artifact(calibration_id)))
         for site, calibration_id in calibrations.items()
     }
-    return [by_site.get(member.site) for member in members]
+    return [by_site.get(key_of(member.origin)) for member in members]
 
 
 def to_score(
@@ -77,9 +79,10 @@ def to_score(
         if other != sample.sample_id and (row := members.get(other)) and row.subject != subject
     ]
     # The model may know the subject's runs, and its twins, under a name that they share.
-    kin = (other for other in store.twins.kin(sample) if other in members)
+    # So may a site's calibration, which learns from labels before any model does.
+    kin = (other for other in store.twins.kin(sample) if other in members or other in sample.twins)
     task = task or model.task
-    columns = (*task.inputs, *task.where)
+    columns = (*Origin._fields, *task.inputs, *task.where)
     return Sample(
         pseudonym(sample.sample_id),
         pseudonym(subject),

@@ -1,7 +1,7 @@
 """The results: each sample's first and latest in brief, and any of them whole."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Erased, Event, RescoreRequested, ResultIssued
@@ -22,6 +22,8 @@ class Results:
         self._latest: defaultdict[str, dict[str, ResultIssued]] = defaultdict(dict)
         self._latest_at: dict[int, ResultIssued] = {}
         self._requested: dict[tuple[str, str], int] = {}  # an empty sample id means all
+        # By task and sample: the entry of a label, and the result that stood then.
+        self._stood: dict[tuple[str, str], tuple[int, ResultIssued]] = {}
 
     def latest(self, task: str, sample_id: str) -> ResultIssued | None:
         """The last result that a sample was given. An earlier, released one may stand."""
@@ -42,6 +44,34 @@ class Results:
     def all_first(self, task: str) -> list[ResultIssued]:
         """The same for every sample, in order of issue."""
         return list(self._first.get(task, {}).values())
+
+    def stood(self, task: Task, sample_ids: Iterable[str]) -> dict[str, ResultIssued]:
+        """Each one's last result from before its label, or else its first. Never a member's."""
+        found, asked = {}, {}
+        for name in sample_ids:
+            first, latest = self.first(task.name, name), self.latest(task.name, name)
+            if not (first and latest) or first.member:
+                continue
+            label = self._samples.set_by(name, task.label)
+            if not label or label.seq < first.seq or first is latest:
+                found[name] = first
+            elif latest.seq < label.seq and not latest.member:
+                found[name] = latest
+            elif (known := self._stood.get((task.name, name))) and known[0] == label.seq:
+                found[name] = known[1]
+            else:
+                asked[name] = label.seq
+        sql = (
+            "SELECT max(seq) FROM ledger JOIN (SELECT unnest($1) AS id, unnest($2) AS labelled) "
+            "ON sample_id = id AND seq < labelled WHERE kind = 'result' AND task = $3 "
+            "AND (body->>'member') = 'false' GROUP BY id"
+        )
+        rows = self._ledger.query(sql, [*asked], [*asked.values()], task.name) if asked else []
+        for entry in self._history.get([seq for (seq,) in rows]):
+            if isinstance(result := entry.event(), ResultIssued):
+                found[result.sample_id] = result
+                self._stood[task.name, result.sample_id] = asked[result.sample_id], result
+        return found
 
     def reported(self, task: Task, sample_id: str, head_seq: int) -> Reported:
         """What the rule for due results needs to know."""
@@ -119,6 +149,7 @@ class Results:
             case RescoreRequested():
                 self._requested[event.task_name, event.sample_id] = event.seq
             case Erased():
+                self._stood = {}
                 for by_sample in (*self._first.values(), *self._latest.values()):
                     for sample_id in event.samples:
                         if gone := by_sample.pop(sample_id, None):

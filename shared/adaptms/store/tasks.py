@@ -1,7 +1,7 @@
 """The tasks, and the models and site calibrations that were made for them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import orjson
 
@@ -17,6 +17,7 @@ from adaptms.domain.events import (
     Withdrawn,
 )
 from adaptms.domain.records import ModelRecord, Snapshot, TaskRecord
+from adaptms.domain.standing import origin_of
 from adaptms.store.history import History
 from adaptms.store.samples import Samples
 
@@ -105,8 +106,18 @@ class Tasks:
                 self._records = {name: record.after(event) for name, record in records.items()}
             case TaskDefined() if name not in records:
                 self._records = records | {name: TaskRecord(event.task, event.policy)}
+            case SiteCalibrated(instrument=None):
+                record = reduce(TaskRecord.after, self._by_instrument(event), records[name])
+                self._records = records | {name: record}
             case _ if name and not event.sample_id:
                 self._records = records | {name: records[name].after(event)}
+
+    def _by_instrument(self, made: SiteCalibrated) -> list[SiteCalibrated]:
+        """One of format 1 names only a site. It is for the instruments that it was made from."""
+        origins = [origin_of(self._samples.metadata(name)) for name in made.samples]
+        origins = origins or [v.origin for v in self._records[made.task_name].in_force]
+        instruments = {o.instrument for o in origins if o.site == made.origin.site} or {""}
+        return [made.model_copy(update={"instrument": name}) for name in sorted(instruments)]
 
     def _read_members(self, model_seq: int) -> dict[str, Snapshot | None]:
         [entry] = self._history.fetch([model_seq])

@@ -8,11 +8,9 @@ from starlette.concurrency import run_in_threadpool
 
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Json
-from adaptms.method.sites import Basis
 from adaptms_services.answers.results import Rescored
 from adaptms_services.answers.service import Removed
 from adaptms_services.answers.tasks import (
-    Calibrated,
     Comparison,
     Defined,
     ModelVersion,
@@ -54,15 +52,6 @@ class Choice(Body):
     def name(self) -> str | None:
         """The version, as the store looks it up."""
         return None if self.version is None else str(self.version)
-
-
-class SiteRuns(Body):
-    """A site, and the runs to learn its offsets from; by default all that suit the basis."""
-
-    site: str
-    basis: Basis = "labelled"
-    samples: tuple[str, ...] = ()
-    anchors: tuple[str, ...] = ()
 
 
 class Rescore(Body):
@@ -162,19 +151,6 @@ def lift_hold(actor: Admin, hub: TheHub, name: str, why: Reasoned = _UNEXPLAINED
 def monitor(_: Viewer, hub: TheHub, name: str) -> Monitored:
     """Live accuracy, drift by site and instrument, and what confounds the label."""
     return hub.tasks.monitor(name)
-
-
-@router.post("/tasks/{name}/calibrations")
-def calibrate(actor: Admin, hub: TheHub, name: str, asked: SiteRuns) -> Calibrated:
-    """Learn a site's offsets."""
-    runs = {"samples": asked.samples, "comparators": asked.anchors}
-    return hub.sites.calibrate(name, asked.site, asked.basis, actor, **runs)
-
-
-@router.delete("/tasks/{name}/calibrations")
-def uncalibrate(actor: Admin, hub: TheHub, name: str, site: str) -> Calibrated:
-    """Score a site without offsets again."""
-    return hub.sites.lift(name, site, actor)
 
 
 @router.post("/rescore")

@@ -7,11 +7,12 @@ store holds now, so after a crash, a rollback or a withdrawal the same rule find
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from adaptms.domain.events import Kind, ResultIssued
+from adaptms.domain.events import Kind, ResultIssued, SiteCalibrated
 from adaptms.domain.names import category
 from adaptms.domain.records import ModelRecord, Snapshot, TaskRecord
 from adaptms.domain.result import Why
 from adaptms.domain.sample import is_reference
+from adaptms.domain.standing import Origin
 from adaptms.domain.task import Task
 from adaptms.domain.types import Metadata
 
@@ -61,9 +62,15 @@ def exclusion(task: Task, sample: Snapshot, parent: ResultIssued | None) -> str 
 
 
 def calibration_for(record: TaskRecord, sample: Snapshot) -> str | None:
-    """The id of the offsets in force for the sample's site."""
-    found = record.calibrations.get(sample.site) if record.calibrations else None
+    """The id of the offsets in force for the sample's site and instrument."""
+    found = _version_for(record, sample)
     return found and found.calibration_id
+
+
+def _version_for(record: TaskRecord, sample: Snapshot) -> SiteCalibrated | None:
+    if not (record.calibrations and (model := record.model)):
+        return None
+    return record.calibrations.for_run(sample.origin, model.model_id, sample.measurement.seq)
 
 
 def due(record: TaskRecord, model: ModelRecord, sample: Snapshot, past: Reported) -> Job | None:
@@ -81,7 +88,7 @@ def due(record: TaskRecord, model: ModelRecord, sample: Snapshot, past: Reported
         seq = max(sample.metadata_seq, model.seq, past.parent.seq if past.parent else 0)
         cause = Cause("applicability_changed", seq)
     else:
-        cause = _sample_changed(model.task, sample, last, past.metadata, calibration_id)
+        cause = _sample_changed(model.task, sample, last, past.metadata)
         if not cause and past.twin_seq > last.planned_seq and not last.member:
             cause = Cause("twin_found", past.twin_seq)
         cause = cause or _task_changed(record, model, sample, last, past.requested_seq)
@@ -89,14 +96,13 @@ def due(record: TaskRecord, model: ModelRecord, sample: Snapshot, past: Reported
 
 
 def _sample_changed(
-    task: Task, sample: Snapshot, last: ResultIssued, before: Metadata, calibration_id: str | None
+    task: Task, sample: Snapshot, last: ResultIssued, before: Metadata
 ) -> Cause | None:
     if last.measurement_seq != sample.measurement.seq:
         return Cause("new_measurement", sample.measurement.seq)
     if last.metadata_seq != sample.metadata_seq:
         # A label is no input: one that comes late leaves the result as it is.
-        columns = ["subject", "specimen", *task.inputs, *task.where]
-        columns += ["site"] if calibration_id != last.calibration_id else []
+        columns = ["subject", "specimen", *Origin._fields, *task.inputs, *task.where]
         if any(
             category(before.get(c, "")) != category(sample.metadata.get(c, "")) for c in columns
         ):
@@ -110,7 +116,7 @@ def _task_changed(
     if last.model_id != model.model_id and record.activation:
         cause = Cause(_WHY.get(record.activation.kind, "promoted"), record.activation.seq)
     elif last.calibration_id != calibration_for(record, sample):
-        version = record.calibrations.get(sample.site)
+        version = _version_for(record, sample)
         cause = Cause("site_calibrated", version.seq if version else sample.metadata_seq)
     else:
         return Cause("requested", asked) if last.unscored and asked > last.planned_seq else None

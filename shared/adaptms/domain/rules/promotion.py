@@ -26,7 +26,7 @@ def why_no_candidate(
     task, last = record.task, record.candidate
     if last is None or last.task != task or not (record.model or awaits_first_model(record)):
         return None
-    if last.calibrations != record.calibration_ids:
+    if last.calibrations != record.calibration_ids or not last.summary.knows_sites:
         return None
     # What waited only for a hold is judged again. What was rolled back from waits for new data.
     fate = last_decision_on(record, last)
@@ -102,5 +102,5 @@ def previous_model(record: TaskRecord) -> ModelRecord:
 
 def _inputs(task: Task, row: Snapshot | None) -> object:
     """All that a model learns from one sample."""
-    values = row and [row.metadata.get(column) for column in ("site", *task.inputs)]
+    values = row and [row.metadata.get(column) for column in ("site", "instrument", *task.inputs)]
     return row and (row.measurement.seq, task.class_of(row.metadata), row.subject, values)

@@ -42,7 +42,7 @@ def change_of(proposal: Proposed | ChangeProposed, reason: str = "") -> Promoted
 
 def view_of(record: TaskRecord) -> int:
     """The last entry that changed how a task scores. A preview from before it is out of date."""
-    changes = (record.activation, *record.calibrations.values())
+    changes = (record.activation, *record.in_force)
     return max((change.seq for change in changes if change), default=0)
 
 
