@@ -53,7 +53,7 @@ def as_sheet(titles: list[str], rows: list[list[str]]) -> tuple[dict[str, list[C
 
 
 def _says_nothing(cell: str) -> bool:
-    return not cell or key(cell) in _RESERVED
+    return not cell or key(fold(cell)) in _RESERVED
 
 
 def _record(titles: list[str], row: list[str]) -> Record:
