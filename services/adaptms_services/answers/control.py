@@ -18,10 +18,12 @@ class Call(Value):
     status: Status
     call: str | None
     probabilities: dict[str, float] | None = None
+    contaminated: tuple[str, ...] = ()
 
     @property
     def words(self) -> str:
-        return f"{self.status} {self.call}" if self.call else self.status
+        said = f"{self.status} {self.call}" if self.call else self.status
+        return ", ".join((said, *self.contaminated))
 
 
 class Waiting(Call):
@@ -33,7 +35,6 @@ class Waiting(Call):
     subject: str | None
     task: str
     state: State
-    contaminated: tuple[str, ...]
     sent_by: str
     awaits_pool: bool = Field(
         description="Its instrument runs QC pools, and no good one has followed."

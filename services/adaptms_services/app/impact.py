@@ -12,7 +12,8 @@ from adaptms.domain.rules.proposals import differences, view_of
 from adaptms.store.references import to_score
 from adaptms.store.store import Store
 from adaptms_services.answers.control import Call, CallChange, Impact
-from adaptms_services.scoring.messages import Batch, Request
+from adaptms_services.scoring.jobs import request_for
+from adaptms_services.scoring.messages import Batch
 from adaptms_services.scoring.worker import Scorer
 
 _MOST = 5000  # samples: a person is waiting
@@ -69,9 +70,9 @@ def _outcomes(
         loaded = store.samples.measurements([sample.measurement for sample in some])
         some = [sample for sample in some if sample.measurement.seq in loaded]
         requests = [
-            Request(
+            request_for(
                 to_score(store, sample, loaded[sample.measurement.seq], model),
-                model.model_id,
+                model,
                 calibration_for(record, sample),
             )
             for sample in some
@@ -84,10 +85,11 @@ def _call_change(store: Store, task: str, sample: Snapshot, outcome: Outcome) ->
     changed = before is not None and call_changed(before, outcome)
     if not changed and (outcome.status != "called" or (before and before.status == "called")):
         return None
+    flagged = before.quality.contaminated if before else ()
     return CallChange(
         sample_id=sample.sample_id,
         change=change_between(before, outcome) if before and changed else "newly_called",
-        before=before and Call(**vars(before)),
-        after=Call(**vars(outcome)),
+        before=before and Call(**vars(before), contaminated=flagged),
+        after=Call(**vars(outcome), contaminated=flagged),
         released=store.releases.released(task, sample.sample_id) is not None,
     )

@@ -34,4 +34,8 @@ class Overview:
 
     def warnings(self) -> list[str]:
         """What an admin has to see to, though the store works."""
-        return self._store.warnings()
+        qc = self._store.qc
+        return self._store.warnings() + [
+            f"{hold.reason}. Runs on hold: {len(qc.held_by(hold))}. See the QC page or `adaptms qc`"
+            for hold in qc.holds()
+        ]

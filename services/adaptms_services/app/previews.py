@@ -12,7 +12,9 @@ from adaptms.domain.rules.due import calibration_for, exclusion
 from adaptms.domain.sample import Measurement
 from adaptms.domain.types import Metadata
 from adaptms.method.model import Model
-from adaptms.method.scoring import cohort_rows, cohort_values, score
+from adaptms.method.scoring import cohort_rows, cohort_values
+from adaptms.monitoring.contaminated_calls import flags_of, score_doubting
+from adaptms.monitoring.contamination import marker_levels
 from adaptms.store.references import to_score
 from adaptms.store.store import Store
 from adaptms_services.answers.results import (
@@ -24,6 +26,7 @@ from adaptms_services.answers.results import (
     SubjectHistory,
 )
 from adaptms_services.app.states import stated
+from adaptms_services.scoring.jobs import request_for
 from adaptms_services.scoring.worker import Scorer
 
 
@@ -133,7 +136,14 @@ class Previews:
     ) -> Preview:
         sample = to_score(self._store, snapshot, self._measurement(snapshot), model, loaded.task)
         offsets = self._scorer.offsets(calibration_for(record, snapshot))
-        [outcome] = score([sample], loaded, [offsets])
+        doubted = request_for(sample, model, None).doubted
+        [outcome] = score_doubting([sample], loaded, [offsets], [doubted])
+        levels = marker_levels(sample.measurement)
+        found = {
+            "contamination": levels,
+            "contaminated": flags_of(outcome, levels, model.usual_levels),
+        }
+        outcome = outcome.model_copy(update={"quality": outcome.quality.model_copy(update=found)})
         return Preview(
             **vars(outcome), sample_id=snapshot.sample_id, task=record.name, model_id=model.model_id
         )

@@ -72,11 +72,14 @@ class Qc:
         self, instrument: str | None, site: str | None, reason: str, actor: str
     ) -> QcRestarted:
         """Judge an instrument's pools from now on by a new baseline, as after a service."""
-        store, name, at = self._store, category(instrument or ""), category(site or "")
-        known = list(dict.fromkeys(series.instrument for series in store.qc.charts()))
-        found = [own for own in known if name in ("", own.name) and at in ("", own.site)]
-        # One that states less than the others could not be named otherwise.
-        found = [own for own in found if (own.name, own.site) == (name, at) != ("", "")] or found
+        store = self._store
+        known = list({s.instrument: None for s in store.qc.charts() if s.material != "blank"})
+        found = [
+            own
+            for own in known
+            if instrument is None or category(instrument) == own.name
+            if site is None or category(site) == own.site
+        ]
         if len(found) != 1:
             choices = ", ".join(map(str, found or known)) or "none has any yet"
             raise InputError(f"name one instrument or site that has pools: {choices}")
@@ -89,12 +92,12 @@ class Qc:
     def _chart(self, series: Series, chart: Sequence[ControlJudged], last: int) -> Chart:
         members, baseline = baseline_of(chart), self._controls.baseline(series, chart)
         # The first pools had no limits when they came: they are shown against the present ones.
-        own = dict(zip((c.seq for c in members), baseline.own, strict=True)) if baseline else {}
+        own = dict(zip((c.position for c in members), baseline.own, strict=True)) if baseline else {}
         runs = []
         for control in chart[-last:]:
             fields = {name: getattr(control, name) for name in Control.model_fields}
-            if baseline and not control.readings and control.seq in own:
-                fields["readings"] = baseline.readings(own[control.seq])
+            if baseline and not control.readings and control.position in own:
+                fields["readings"] = baseline.readings(own[control.position])
             runs.append(ChartedRun(**fields, sample_id=control.sample_id))
         return Chart(
             series=series,

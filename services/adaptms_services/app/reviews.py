@@ -56,7 +56,7 @@ class Reviews:
                 **vars(entries[c.seq].shown()),
                 change=_kind(c),
                 before=Call(**c.before._asdict()),
-                now=Call(**c.after._asdict()),
+                now=Call(**c.after._asdict(), contaminated=_flagged(store, c.task, c.sample_id)),
                 released=store.releases.released(c.task, c.sample_id) is not None,
             )
             for c in page.items
@@ -123,3 +123,8 @@ def _kind(changed: Changed) -> Change:
 def _place(changed: Changed) -> int:
     """Falls along the list."""
     return (len(CHANGES) - CHANGES.index(_kind(changed))) * _SEQS + changed.seq
+
+
+def _flagged(store: Store, task: str, sample_id: str) -> tuple[str, ...]:
+    latest = store.results.latest(task, sample_id)
+    return latest.quality.contaminated if latest else ()

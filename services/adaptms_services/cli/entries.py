@@ -53,11 +53,17 @@ def _gist(entry: LedgerEntry) -> object:
             return f"twin of {event.twin}: {event.distance} apart, and strangers {event.strangers}"
         case events.CallChanged():
             was = _said(event.previous_status, event.previous_call)
-            return f"{was} to {_said(event.status, event.call)} ({event.why})"
+            notes = ", ".join((event.why, *event.contaminated))
+            return f"{was} to {_said(event.status, event.call)} ({notes})"
         case events.ResultIssued():
-            return f"{_said(event.status, event.call)} ({event.why})"
+            notes = ", ".join((event.why, *event.quality.contaminated))
+            return f"{_said(event.status, event.call)} ({notes})"
         case events.StateChanged():
             return f"{event.state}: result {event.result_id}. {event.reason}"
+        case events.ControlJudged():
+            return f"{event.verdict} {event.reason}".strip()
+        case events.QcNews() | events.RunLeftOut():
+            return event.reason
         case events.Decision():
             return decided(event)
         case events.AccessChanged():

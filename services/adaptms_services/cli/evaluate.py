@@ -77,7 +77,7 @@ def evaluate(
         ctx, paths, sheet if paths or not external else None, None, reading
     )
     sets = {
-        name: load_inputs(ctx, [path], sheet, None, reading)[0]
+        name: load_inputs(ctx, [path], sheet, None, reading, learnt=False)[0]
         for name, path in _named(external or []).items()
     }
     for condition in hold_out or ():

@@ -55,6 +55,7 @@ def _show_subject(found: SubjectHistory) -> None:
             {"sample": visit.sample_id, "collected": visit.collected_at, "label": visit.label}
             | {"status": visit.status, "call": visit.call}
             | {f"P({name})": f"{p:.3f}" for name, p in (visit.probabilities or {}).items()}
+            | {"contaminated": visit.quality.contaminated}
             | {"issued": visit.issued, "state": visit.state if visit.issued else None}
             for visit in course.visits
         )

@@ -117,6 +117,8 @@ def read_options(
     revises: Annotated[
         bool | None, typer.Option("--revises", help="Runs under ids in use are those samples.")
     ] = None,
+    qc_names: Annotated[list[str] | None, option("WORD", "Marks a QC pool's name.")] = None,
+    blank_names: Annotated[list[str] | None, option("WORD", "Marks a blank's name.")] = None,
     reference_channels: Annotated[
         list[str] | None,
         option(

@@ -56,4 +56,5 @@ def _row(result: "Result", dated: bool) -> dict[str, object]:
     if dated:
         why = result.why + ", call changed" * result.call_changed
         row |= {"issued": when(result.issued_at), "why": why, "result": result.result_id}
+    row["contaminated"] = result.quality.contaminated
     return row | {"reason": result.reason, "note": result.state_reason}

@@ -1,5 +1,6 @@
 """Judge each pool and blank as it is stored, and place a hold where a pool fails."""
 
+import logging
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -23,6 +24,8 @@ from adaptms.store.references import to_score
 from adaptms.store.store import Store
 from adaptms_services.scoring.messages import Batch, Request
 from adaptms_services.scoring.worker import Scorer
+
+log = logging.getLogger(__name__)
 
 ACTOR = "qc"
 _SINCE = "qc_since"  # the head when the store was first opened by a release with QC
@@ -59,10 +62,12 @@ class Controls:
                 for sample, series, position in qc.unjudged(each[0].sample_id for each in due):
                     try:
                         self._record(sample, self._verdict(sample, series, position))
-                    except Exception:
+                    except StoreError:
+                        self._caught_up = False
+                        raise
+                    except Exception:  # one control must not keep a hub from starting
                         if self._store.samples.get(sample.sample_id):  # not erased meanwhile
-                            self._caught_up = False
-                            raise
+                            log.exception("a %s run could not be judged", series.material)
 
     def baseline(self, series: Series, chart: Sequence[Control]) -> pools.Baseline | None:
         """With scores by the models in use, so that a new model is no shift."""

@@ -15,8 +15,8 @@ from adaptms.store.references import to_score
 from adaptms.store.store import Store, Transaction
 from adaptms_services.answers.service import Backlog
 from adaptms_services.ingest.twins import record_twins
-from adaptms_services.scoring.jobs import jobs_of
-from adaptms_services.scoring.messages import Batch, Request, Scored
+from adaptms_services.scoring.jobs import jobs_of, request_for
+from adaptms_services.scoring.messages import Batch, Scored
 from adaptms_services.scoring.results import record_result
 from adaptms_services.scoring.worker import failure, software
 
@@ -95,7 +95,7 @@ class Dispatcher:
                 for found in [loaded.get(job.sample.measurement.seq)]  # None: erased meanwhile
             ]
         requests = [
-            Request(sample, job.model.model_id, job.calibration_id)
+            request_for(sample, job.model, job.calibration_id)
             for job, sample in items
             if sample and not job.excluded
         ]

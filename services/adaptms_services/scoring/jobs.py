@@ -4,7 +4,10 @@ from collections.abc import Iterable
 
 from adaptms.domain.records import ModelRecord, TaskRecord
 from adaptms.domain.rules.due import Job, due
+from adaptms.domain.sample import Sample
+from adaptms.monitoring.contamination import doubted_proteins, flag, marker_levels
 from adaptms.store.store import Store
+from adaptms_services.scoring.messages import Request
 from adaptms_services.scoring.searches import is_searched_again
 
 
@@ -26,3 +29,10 @@ def jobs_of(
         if job and not (job.cause.why == "new_measurement" and is_searched_again(store, record)):
             jobs.append(job)
     return jobs
+
+
+def request_for(sample: Sample, model: ModelRecord, calibration_id: str | None) -> Request:
+    """What a worker is asked. Only the hub knows how much of a contaminant is usual."""
+    flagged = flag(marker_levels(sample.measurement), model.usual_levels)
+    doubted = doubted_proteins(sample.measurement, flagged)
+    return Request(sample, model.model_id, calibration_id, doubted)

@@ -1,5 +1,6 @@
 """What passes between the hub and a scoring worker, in either wiring."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from adaptms.domain.outcome import Outcome
@@ -14,6 +15,7 @@ class Request:
     sample: Sample
     model_id: str
     calibration_id: str | None = None
+    doubted: Sequence[str] = ()  # the proteins of a contaminant that is out of range
 
 
 @dataclass(slots=True, frozen=True)

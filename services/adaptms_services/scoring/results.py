@@ -12,7 +12,8 @@ from adaptms.domain.rules.changes import changes_call
 from adaptms.domain.rules.due import Job
 from adaptms.domain.rules.release import state_of
 from adaptms.domain.sample import Sample
-from adaptms.monitoring.contamination import flag
+from adaptms.monitoring.contaminated_calls import flags_of
+from adaptms.monitoring.contamination import doubted_proteins, flag
 from adaptms.store.store import Store, Transaction
 
 _IN_BRIEF = ("depth", "missing", "shift", "distance", "contaminated")  # for lists and for drift
@@ -56,7 +57,12 @@ def record_result(
         result = result.model_copy(update=vars(state))
     transaction.add(issued, result.model_dump_json().encode())
     if previous and result.call_changed:
-        change = CallChanged(**brief, previous_call=previous.call, previous_status=previous.status)
+        change = CallChanged(
+            **brief,
+            previous_call=previous.call,
+            previous_status=previous.status,
+            contaminated=result.quality.contaminated,
+        )
         transaction.add(change)
     if issued.unscored == "failed":
         refusal = Refused(
@@ -75,7 +81,7 @@ def _result(store: Store, job: Job, outcome: Outcome, provenance: Provenance, se
     pins = (sample.measurement.seq, sample.metadata_seq, model.model_id, job.calibration_id)
     identity = (store.id, sample.sample_id, model.task.name, pins, job.cause.seq, supersedes)
     unreviewed = store.reviews.baseline(model.task.name, sample.sample_id)
-    contaminated = flag(outcome.quality.contamination, model.usual_levels)
+    contaminated = flags_of(outcome, outcome.quality.contamination, model.usual_levels)
     quality = outcome.quality.model_copy(update={"contaminated": contaminated})
     return Result(
         **vars(outcome) | {"quality": quality, "provenance": provenance},
@@ -96,6 +102,7 @@ def _provenance(
     store: Store, job: Job, scored: Sample, outcome: Outcome, software: dict[str, str], at: str
 ) -> Provenance:
     measured = job.sample.measurement
+    flagged = flag(outcome.quality.contamination, job.model.usual_levels)
     return Provenance(
         **vars(outcome.provenance),
         source=measured.source,
@@ -116,6 +123,7 @@ def _provenance(
             metadata=dict(scored.metadata),
             relatives=scored.relatives,
         ),
+        doubted_proteins=doubted_proteins(scored.measurement, flagged),
         software=software,
         store=store.id,
         time=at,

@@ -13,8 +13,8 @@ import orjson
 
 from adaptms.domain.outcome import NoCall, Outcome, ReasonCode
 from adaptms.method.model import Model
-from adaptms.method.scoring import score
 from adaptms.method.sites import SiteOffsets
+from adaptms.monitoring.contaminated_calls import score_doubting
 from adaptms.monitoring.contamination import marker_levels
 from adaptms_services.scoring.messages import Batch, Request, Scored
 
@@ -108,7 +108,8 @@ def _score(
 ) -> list[Outcome]:
     """A classifier from any package may raise anything; one sample must not take others along."""
     try:
-        return score([request.sample for request in requests], model, offsets)
+        samples, doubted = [r.sample for r in requests], [r.doubted for r in requests]
+        return score_doubting(samples, model, offsets, doubted)
     except Exception as error:
         if len(requests) == 1:
             log.exception("scoring failed", extra={"model_id": model.id})

@@ -9,8 +9,8 @@ from adaptms.domain.outcome import Outcome
 from adaptms.domain.result import Result
 from adaptms.domain.sample import Measurement
 from adaptms.method.model import Model
-from adaptms.method.scoring import score
 from adaptms.method.sites import SiteOffsets
+from adaptms.monitoring.contaminated_calls import score_doubting
 
 TOLERANCE = 1e-6
 
@@ -33,7 +33,8 @@ class Replayer:
             for result, measurement in zip(results, measurements, strict=True)
         ]
         offsets = [self._offsets(result.provenance.calibration_id) for result in results]
-        outcomes = score(samples, self._model(results[0].model_id), offsets)
+        doubted = [result.provenance.doubted_proteins for result in results]
+        outcomes = score_doubting(samples, self._model(results[0].model_id), offsets, doubted)
         return map(_difference, results, measurements, outcomes)
 
 

@@ -473,6 +473,7 @@ class CallChanged(Event, ResultBrief):
     needs_release: Annotated[bool, _IfSet] = False  # the new result is preliminary
     previous_call: str | None
     previous_status: Status
+    contaminated: tuple[str, ...] = ()  # as in the new result
 
 
 class ChangeAcknowledged(Event):

@@ -60,6 +60,9 @@ class Provenance(Scoring):
     calibration_id: str | None
     cause_seq: int = Field(description="The ledger entry that made the result due.")
     scored_as: ScoredAs
+    doubted_proteins: tuple[str, ...] = Field(
+        default=(), description="A flagged contaminant's proteins. A call must stand without them."
+    )
     software: dict[str, str]
     store: str
     time: str

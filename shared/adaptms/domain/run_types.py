@@ -88,5 +88,7 @@ def _named(name: str, names: NamePatterns) -> RunType:
 
 @lru_cache(maxsize=64)
 def _compiled(patterns: tuple[str, ...], around: str = "") -> re.Pattern[str]:
-    each = (fnmatch.translate(around + fold(pattern) + around) for pattern in patterns)
+    # As people type them: "QC_, Ref" is two words, and a name's words end in no number.
+    words = (w.strip("0123456789") for p in patterns for w in re.split(r"[\s,;_.-]", fold(p)))
+    each = (fnmatch.translate(around + word + around) for word in words if word)
     return re.compile("|".join(each) or "(?!)")

@@ -78,6 +78,12 @@ class ReadOptions(BaseModel):
     reference_channels: tuple[str, ...] = Field(
         default=(), description="The TMT reference channels of every plex, such as 126, or none."
     )
+    qc_names: tuple[str, ...] = Field(
+        default=(), description="The words that name a QC pool, in place of QC, pool and the like."
+    )
+    blank_names: tuple[str, ...] = Field(
+        default=(), description="The words that name a blank, in place of blank and wash."
+    )
     columns: tuple[str, ...] = Field(
         default=(),
         description='Your sheet\'s name for a standard column, as in "subject=Patient ID".',

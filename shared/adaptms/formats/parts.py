@@ -9,6 +9,7 @@ import numpy as np
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import category
+from adaptms.domain.run_types import DEFAULT_NAMES, NamePatterns, RunType, run_type, stated_type
 from adaptms.domain.sample import SampleEvent, is_reference
 from adaptms.domain.source import SheetSource, Source
 from adaptms.domain.types import Metadata
@@ -84,8 +85,17 @@ class PartBuilder:
             notes.append(f"{len(repeats)} runs were taken from another file.")
         if channels:
             notes.append(f"Reference channels: {_some(channels)}.")
-        types = {one.sample_id: about[i].get("run_type") for i, one in runs.items()}
-        controls = {run: kind for run, kind in types.items() if kind in ("qc", "blank")}
+        names = NamePatterns(
+            options.qc_names or DEFAULT_NAMES.qc, options.blank_names or DEFAULT_NAMES.blank
+        )
+        types = {one.sample_id: _typed(one, about[i], names) for i, one in runs.items()}
+        controls: dict[str, str] = {run: kind for run, kind in types.items() if kind != "patient"}
+        if by_name := [
+            r.sample_id
+            for i, r in runs.items()
+            if r.sample_id in controls and not stated_type(about[i])
+        ]:
+            notes.append(f"QC pools or blanks by their names, and not diagnosed: {_some(by_name)}.")
         samples = {i: one for i, one in runs.items() if one.sample_id not in controls}
         self._matched |= {one.row for one in placed if one.row}
         self.runs_without_row += [
@@ -112,6 +122,7 @@ class PartBuilder:
             matched=sum(one.row is not None for one in samples.values()),
             reference_channels=channels,
             controls=controls,
+            name_patterns=names._asdict(),
             engine_version=options.engine_version or table.engine_version,
             library=options.library or table.library,
         )
@@ -190,6 +201,13 @@ class PartBuilder:
         """Stored samples of which nothing is known: what a mistyped row probably meant."""
         known = self._known.items() if self.rows_without_run else ()
         return [sample_id for sample_id, about in known if not _is_described(about)]
+
+
+def _typed(run: Placed, about: Metadata, names: NamePatterns) -> RunType:
+    """The store knows only the default names, so what others change is written in a column."""
+    if (kind := run_type(run.sample_id, about, names)) != run_type(run.sample_id, about):
+        run.about["run_type"] = kind
+    return kind
 
 
 def _is_described(about: Metadata) -> bool:

@@ -26,6 +26,7 @@ class TableReport(Value):
     matched: int  # samples that have a row in the sheet
     reference_channels: list[str]
     controls: dict[str, str]  # run -> "qc" or "blank": stored, but nobody's sample
+    name_patterns: dict[str, tuple[str, ...]]  # the words that mark each, where no column says
     engine_version: str | None
     library: str | None
 

@@ -6,21 +6,15 @@ from decimal import Decimal
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import fold
+from adaptms.domain.run_types import spelt_type
 from adaptms.formats import dates, numbers, tmt
 from adaptms.formats.grids.grid import Cell, Grid, cell_text
-from adaptms.formats.layout import key
 from adaptms.formats.options import ReadOptions
 
 _UNKNOWN = {"", "na", "n/a", "nan", "null", "<na>", "not available", "not applicable"}
 _SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|\w+!|div/0!|name\?)")
 _YES = {"true", "yes", "y", "t", "1", "1.0", "x", "+", "wahr", "ja", "ref"}
 _NO = {"false", "no", "n", "f", "0", "0.0", "-", "falsch", "nein", "sample"}
-_RUN_TYPES = {
-    **dict.fromkeys(("patient", "sample"), "patient"),
-    **dict.fromkeys(("qc", "pool", "pooled", "qcpool", "pooledqc", "qualitycontrol"), "qc"),
-    **dict.fromkeys(("qualitycontrolsample", "platecontrol", "calibrator", "carrier"), "qc"),
-    **dict.fromkeys(("blank", "empty", "wash", "buffer"), "blank"),
-}
 # Names, however much they look like numbers or dates.
 _NAMES = re.compile(r"subject|plex|instrument|batch|file|specimen|.*(\b|_)(id|name|barcode|code)")
 
@@ -120,7 +114,7 @@ class Speller:
 
 def run_type(text: str) -> str:
     """`patient`, `qc` or `blank`; empty if the text says none of them."""
-    return _RUN_TYPES.get(key(fold(text)), "")
+    return spelt_type(text) or ""
 
 
 def _is_unknown(text: str) -> bool:

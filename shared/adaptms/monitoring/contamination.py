@@ -7,6 +7,7 @@ serves any fluid and any scale.
 """
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
@@ -29,6 +30,25 @@ PANELS = {
         "VCL": "P18206", "ACTN1": "P12814", "TPM4": "P67936",
     },
     "coagulation": {"FGB": "P02675", "FGG": "P02679", "FGA": "P02671"},
+}  # fmt: skip
+
+# Further abundant proteins of each, which move with its markers.
+_COMPANIONS = {
+    "haemolysis": {
+        "HBG1": "P69891", "HBG2": "P69892", "CAT": "P04040", "BLVRB": "P30043", "CA3": "P07451",
+        "PRDX1": "Q06830", "PRDX6": "P30041", "BPGM": "P07738", "SOD1": "P00441", "AK1": "P00568",
+        "SLC4A1": "P02730", "SPTA1": "P02549", "SPTB": "P11277", "ANK1": "P16157", "PNP": "P00491",
+        "EPB41": "P11171", "EPB42": "P16452", "SELENBP1": "Q13228", "ALAD": "P13716",
+        "GAPDH": "P04406", "ALDOA": "P04075", "LDHB": "P07195", "ACTB": "P60709",
+    },
+    "platelets": {
+        "THBS1": "P07996", "PPBP": "P02775", "PFN1": "P07737", "GP1BA": "P07359", "CFL1": "P23528",
+        "TAGLN2": "P37802", "YWHAZ": "P63104", "TMSB4X": "P62328", "ACTB": "P60709",
+    },
+    "coagulation": {
+        "F13A1": "P00488", "F13B": "P05160", "F2": "P00734", "SERPINC1": "P01008",
+        "THBS1": "P07996", "PPBP": "P02775",
+    },
 }  # fmt: skip
 
 _ACCESSIONS = {panel: tuple(markers.values()) for panel, markers in PANELS.items()}
@@ -90,6 +110,14 @@ def flag(levels: Mapping[str, float], usual: UsualLevels) -> tuple[str, ...]:
         if outside:
             flagged.append(panel)
     return tuple(flagged)
+
+
+def doubted_proteins(measurement: Measurement, panels: Sequence[str]) -> tuple[str, ...]:
+    """The run's protein groups with a member that belongs to one of these contaminants."""
+    tables = (table[panel].items() for panel in panels for table in (PANELS, _COMPANIONS))
+    names = {name for table in tables for pair in table for name in pair}
+    groups = measurement.proteins if names else ()
+    return tuple(group for group in groups if not names.isdisjoint(re.split(r"[^\w]", group)))
 
 
 def _levels(values: Floats, columns: dict[str, list[int]]) -> dict[str, float]:

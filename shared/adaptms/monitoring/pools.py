@@ -99,6 +99,8 @@ def judge_pool(
     if usual and has_failed(depth, typical := float(np.median(usual))):
         rules.insert(0, "failed_run")
         reasons = [f"{depth} proteins, where {typical:.0f} are usual"]
+    elif not depth:
+        rules, reasons = ["failed_run"], ["no proteins"]
     verdict: QcVerdict = "warning" if rules else "passed" if baseline else "baseline"
     return Control(
         series=series,
@@ -123,7 +125,7 @@ def judge_blank(
         depth=len(blank.proteins),
         verdict="warning" if high else "baseline" if share is None else "passed",
         rules=("carry_over",) if high else (),
-        reason=f"carry-over: {share:.1%} of the signal of the run before it" if high else "",
+        reason=f"a carry-over of {share:.1%} of the previous run's signal" if high else "",
         carry_over=share,
     )
 

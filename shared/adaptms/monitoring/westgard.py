@@ -11,7 +11,8 @@ REJECTING: frozenset[Rule] = frozenset({"failed_run", "1-3s", "2-2s", "R-4s"})
 # For depth and distance it is a share of the mean; shift is in log10, and a score in log-odds.
 _LEAST_SD: dict[Metric, float] = {"depth": 0.04, "distance": 0.15, "shift": 0.1, "score": 0.5}
 _PRIOR_POOLS = 3  # what the least SD weighs in a baseline's own
-_THREE_SD = 0.99865
+# The share of sound pools below "+3 SD": five charts together cross it as rarely as one would.
+_THREE_SD = 1 - 0.00135 / 5
 # More proteins, or a closer match, is no fault.
 _BAD_SIDE: dict[Metric, int] = {"depth": -1, "distance": 1}
 

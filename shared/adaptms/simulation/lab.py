@@ -10,6 +10,7 @@ import numpy as np
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.sample import Measurement, Sample, SampleEvent
+from adaptms.domain.source import Source
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats
 from adaptms.monitoring.contamination import PANELS
@@ -156,7 +157,7 @@ class Lab:
                 earlier.append(sample)
             known = {k: v for k, v in sample.metadata.items() if k not in LABELS}
             labels = {k: v for k, v in sample.metadata.items() if k in LABELS}
-            source = {"name": "simulated lab", "format": "simulated"}
+            source = Source(name="simulated lab", format="simulated")
             yield SampleEvent(sample.id, sample.measurement, known, source, self.genes)
             waiting.append(SampleEvent(sample.id, metadata=labels))
             if len(waiting) > label_delay:

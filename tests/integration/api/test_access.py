@@ -18,9 +18,11 @@ OPEN = {"/", "/sign-in", "/static/{name}", "/health", "/health/ready", "/ready"}
 ANYONE_POSTS = {"/api/verify", "/api/what-if", "/audit/verify", "/sample/verify", "/sign-out"}
 SUBMITTERS = {
     "/api/files", "/api/score", "/api/inspect", "/api/events", "/api/changes/{seq}/acknowledge",
-    "/start", "/audit/acknowledge",
+    "/start", "/audit/acknowledge", "/api/conflicts/{conflict}", "/api/twins/separate",
 }  # fmt: skip
+SUBMITTERS_POST = {"/api/watchers", "/samples/conflicts", "/samples/twins"}
 RELEASERS = {"/api/releases", "/api/results/{result_id}/amend", "/audit/release", "/audit/amend"}
+RELEASERS |= {"/api/qc/holds/{hold_id}/clear", "/qc/clear"}
 ADMINS_READ = {
     "/api/measurements", "/api/bundle", "/api/backup", "/api/tokens", "/api/webhooks",
     "/api/dead", "/start/task",
@@ -30,7 +32,7 @@ ADMINS_READ = {
 def role_for(method, path):
     if method == "POST" and path in RELEASERS:
         return "releaser"
-    if path in SUBMITTERS or (method, path) == ("POST", "/api/watchers"):
+    if path in SUBMITTERS or (method == "POST" and path in SUBMITTERS_POST):
         return "submitter"
     reads = method in ("GET", "HEAD") and path not in ADMINS_READ
     return "viewer" if reads or path in ANYONE_POSTS else "admin"

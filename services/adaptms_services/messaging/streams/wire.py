@@ -45,7 +45,7 @@ class Job:
             (
                 places.setdefault(s.measurement, len(places)),
                 (s.id, s.subject, dict(s.metadata), s.relatives),
-                (request.model_id, request.calibration_id),
+                (request.model_id, request.calibration_id, request.doubted),
             )
             for request in self.batch.requests
             for s in [request.sample]

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from adaptms.domain.events import QcHoldCleared, QcRestarted
 from adaptms_services.answers.qc import OpenHold, QcReport
-from adaptms_services.web.access import Admin, TheHub, Viewer
+from adaptms_services.web.access import Admin, Releaser, TheHub, Viewer
 from adaptms_services.web.api.bodies import Body, Reason
 
 router = APIRouter(prefix="/api/qc", tags=["quality"])
@@ -42,7 +42,7 @@ def list_holds(_: Viewer, hub: TheHub) -> list[OpenHold]:
 
 
 @router.post("/holds/{hold_id}/clear")
-def clear_hold(actor: Admin, hub: TheHub, hold_id: int, asked: Clearing) -> QcHoldCleared:
+def clear_hold(actor: Releaser, hub: TheHub, hold_id: int, asked: Clearing) -> QcHoldCleared:
     """Let a hold's results go. It is refused until a good pool has followed."""
     return hub.qc.clear(hold_id, asked.reason, actor, asked.reject)
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from adaptms.reports.charts import Figure, Series, lines
 from adaptms_services.answers.qc import Chart
-from adaptms_services.web.access import Admin, TheHub, Viewer
+from adaptms_services.web.access import Admin, Releaser, TheHub, Viewer
 from adaptms_services.web.api.bodies import Reason
 from adaptms_services.web.console.rendering import go_to, page
 from adaptms_services.web.console.wording import plain, words
@@ -28,7 +28,7 @@ def overview(_: Viewer, request: Request, hub: TheHub) -> Response:
 
 @router.post("/clear")
 def clear(
-    actor: Admin,
+    actor: Releaser,
     hub: TheHub,
     hold: Annotated[int, Form()],
     reason: Annotated[Reason, Form()],

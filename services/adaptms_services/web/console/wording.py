@@ -80,6 +80,10 @@ def gist(event: events.Event) -> str:
             return f"{words(event.state)}: result {event.result_id}. {event.reason}"
         case events.Approved():
             return f"Proposal {event.proposal}. {event.reason}"
+        case events.ControlJudged():
+            return f"{words(event.verdict)}. {sentence(event.reason)}"
+        case events.QcNews() | events.RunLeftOut():
+            return plain(event.reason)
         case events.AlertRaised():
             return event.message
         case events.Decision() | events.Refused() | events.TaskRemoved() | events.Withdrawn():
