@@ -4,10 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from adaptms.domain.change import Change, Difference
 from adaptms.domain.ledger import LedgerEntry
 from adaptms.domain.outcome import Status
-from adaptms.domain.rules.changes import Change
-from adaptms.domain.rules.proposals import Difference
 from adaptms.domain.state import State
 from adaptms.domain.summary import Feature
 from adaptms.domain.types import Value

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from adaptms.domain.change import Difference
 from adaptms.domain.events import Decision, Kind, LabelDoubted
 from adaptms.domain.evidence import Alert
 from adaptms.domain.monitoring import Drift, LiveAccuracy, VersionComparison
-from adaptms.domain.rules.proposals import Difference
 from adaptms.domain.summary import Feature, ModelSummary
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Value

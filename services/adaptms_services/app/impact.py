@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from adaptms.domain.change import CHANGES
 from adaptms.domain.events import Event
 from adaptms.domain.outcome import NoCall, Outcome, ReasonCode
 from adaptms.domain.records import ModelRecord, Snapshot, TaskRecord
-from adaptms.domain.rules.changes import CHANGES, call_changed, change_between
+from adaptms.domain.rules.changes import call_changed, change_between
 from adaptms.domain.rules.due import calibration_for, exclusion
 from adaptms.domain.rules.proposals import differences, view_of
 from adaptms.store.references import to_score

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import nullcontext
 from typing import Literal
 
 from adaptms.domain.errors import NotFoundError
@@ -43,13 +42,10 @@ class Results:
         if task and task not in self._store.tasks.ever():
             self._store.tasks.find(task)  # which refuses it, and lists the names
         store = self._store
-        with store.steady() if as_of is None and not superseded else nullcontext():
-            seqs = store.results.seqs(sample_ids, task, superseded=superseded, as_of=as_of)
-            if superseded:
-                return seqs
-            return (
-                standing_as_of(store, seqs, as_of) if as_of else store.releases.standing_seqs(seqs)
-            )
+        if not superseded and as_of is None:
+            return store.releases.standing_seqs([task] if task else store.tasks.ever(), sample_ids)
+        seqs = store.results.seqs(sample_ids, task, superseded=superseded, as_of=as_of)
+        return standing_as_of(store, seqs, as_of) if as_of and not superseded else seqs
 
     def since(
         self, after: int, until: int, task: str | None = None, limit: int | None = None

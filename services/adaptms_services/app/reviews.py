@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from adaptms.domain.change import CHANGES, Change
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Activation, ChangeAcknowledged
 from adaptms.domain.records import TaskRecord
-from adaptms.domain.rules.changes import CHANGES, Change, change_between, needs_action
+from adaptms.domain.rules.changes import change_between, needs_action
 from adaptms.store.reviews import Changed
 from adaptms.store.store import Store
 from adaptms_services.answers.control import Call, Promotion, Review

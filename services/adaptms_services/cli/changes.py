@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from adaptms.domain.change import CHANGES, Change
 from adaptms.domain.errors import InputError
-from adaptms.domain.rules.changes import CHANGES, Change
 from adaptms_services.answers.control import Promotion, Review, Reviews
 from adaptms_services.answers.results import Acknowledged
 from adaptms_services.cli.context import connect

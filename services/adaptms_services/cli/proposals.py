@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from adaptms.domain.change import Difference
 from adaptms.domain.errors import InputError
-from adaptms.domain.rules.proposals import Difference
 from adaptms_services.answers.control import Decided, Impact, Proposal, ProposalImpact
 from adaptms_services.cli.context import connect
 from adaptms_services.cli.options import AsJson, OfTask, group, option

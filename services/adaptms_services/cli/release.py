@@ -1,6 +1,7 @@
 """`release` and `amend`."""
 
 import sys
+from collections.abc import Mapping
 from typing import Annotated
 
 import typer
@@ -97,7 +98,7 @@ def amend(
     return say(f'Amended "{done.sample_id}", for "{done.task}": {before} is now {after}.')
 
 
-def _standing(client: Client, query: dict[str, object]) -> list[Result]:
+def _standing(client: Client, query: Mapping[str, object]) -> list[Result]:
     return [client.parse(line, Result) for line in client.lines("/api/results.jsonl", **query)]
 
 

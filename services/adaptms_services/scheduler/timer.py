@@ -83,9 +83,11 @@ class Timer:
         """Record each result that has gone on hold, or come off it, since its issue."""
         store = self._store
         if self._announced_seq != (seq := store.head.seq):
-            with store.transaction(ACTOR) as transaction:
-                for change in store.releases.unannounced(list(store.tasks.ever())):
-                    transaction.add(change)
+            tasks = list(store.tasks.ever())
+            if store.releases.unannounced(tasks):  # seldom, so look first without holding the store
+                with store.transaction(ACTOR) as transaction:
+                    for change in store.releases.unannounced(tasks):
+                        transaction.add(change)
             self._announced_seq = seq
 
     def watch(self) -> None:

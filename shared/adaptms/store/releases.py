@@ -1,6 +1,6 @@
 """Which result stands for each sample, and the state of any result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from adaptms.domain.events import (
@@ -56,12 +56,16 @@ class Releases:
         release = self.released(task, sample_id)
         return release.result if release else self._results.latest(task, sample_id)
 
-    def standing_seqs(self, latest: list[int]) -> list[int]:
-        """The entries of the results that stand, given those of the latest."""
-        if not self._released_at:
-            return latest
-        results = filter(None, map(self._results.latest_at, latest))
-        found = (self.standing(result.task_name, result.sample_id) for result in results)
+    def standing_seqs(self, tasks: Iterable[str], sample_ids: Collection[str] | None) -> list[int]:
+        """The entries of the results that stand, for some samples or all, in order of issue."""
+        found: list[ResultIssued | None] = []
+        for task in tasks:
+            if sample_ids is not None:
+                found += (self.standing(task, sample_id) for sample_id in sample_ids)
+            elif task in self._released:
+                found += (self.standing(task, r.sample_id) for r in self._results.all_latest(task))
+            else:
+                found += self._results.all_latest(task)
         return sorted(result.seq for result in found if result)
 
     def state(self, seq: int) -> Stated:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Erased, Event, RescoreRequested, ResultIssued
 from adaptms.domain.result import Recorded
+from adaptms.domain.rules.changes import NEW_MODEL
 from adaptms.domain.rules.due import Reported
 from adaptms.domain.task import Task
 from adaptms.store.history import History
@@ -112,9 +113,8 @@ class Results:
         """The entries of the results in a stretch that were issued because a model was new."""
         rows = self._ledger.query(
             "SELECT seq FROM ledger WHERE seq > ? AND seq <= ? AND kind = 'result' AND task = ? "
-            "AND (body->>'model_id') = ? "
-            "AND (body->>'why') IN ('promoted', 'rolled_back', 'rebuilt', 'requested')",
-            after, until, task, model_id,
+            "AND (body->>'model_id') = ? AND list_contains(?, body->>'why')",
+            after, until, task, model_id, list(NEW_MODEL),
         )  # fmt: skip
         return [seq for (seq,) in rows]
 

@@ -38,6 +38,7 @@ def test_every_field_of_a_task_and_its_policy_can_be_set(adaptms, tmp_path):
         "--covariate sex --match age --exact sex --caliper age=5 --cohort-size 20 --cohort-floor 8 "
         "--reselect --prevalence 0.2 --alpha 0.05 --min-per-class 50 --after disease=case "
         "--horizon collected_at=60 --every 10m --min-new-labels 3 --approval manual "
+        "--release manual "
         "--rescore none --json"
     ).rows
     assert (

@@ -1,8 +1,9 @@
 import random
 from types import SimpleNamespace
 
+from adaptms.domain.change import CHANGES
 from adaptms.domain.events import CallChanged, ChangeAcknowledged, ResultIssued
-from adaptms.domain.rules.changes import CHANGES, Said, changes_call
+from adaptms.domain.rules.changes import Said, changes_call
 from adaptms.store.reviews import Reviews
 from adaptms_services.hub import Hub
 from tests.integration.control.conftest import edit, patients

@@ -129,7 +129,7 @@ def test_a_task_runs_only_on_anothers_call_and_is_retracted_with_it(hub, lab):
     add(hub, [replace(control, id=min(cases), metadata={})], revises=True)
     [retraction] = results(hub, min(cases), "subtype")
     assert (retraction["status"], retraction["why"]) == ("no_call", "applicability_changed")
-    assert retraction["supersedes"] and hub.reviews.page().total == 0  # its diagnosis is known
+    assert retraction["call_changed"] and not hub.reviews.page().total  # its diagnosis is known
 
 
 def test_a_filter_keeps_a_task_to_its_biofluid(hub, lab):

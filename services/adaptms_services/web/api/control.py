@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 from pydantic import Field
 
-from adaptms.domain.rules.changes import Change
+from adaptms.domain.change import Change
 from adaptms_services.answers.control import (
     Decided,
     Impact,

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
+from adaptms.domain.change import CHANGES, Change
 from adaptms.domain.errors import ConflictError, InputError
-from adaptms.domain.rules.changes import CHANGES, Change
 from adaptms_services.web.access import Admin, Releaser, Submitter, TheHub, Viewer
 from adaptms_services.web.api.control import Entry
 from adaptms_services.web.console.rendering import go_to, page

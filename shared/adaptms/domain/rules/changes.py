@@ -1,13 +1,12 @@
 """What counts as a changed call."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
+from adaptms.domain.change import Change
 from adaptms.domain.names import category
 from adaptms.domain.outcome import Outcome, Status
 from adaptms.domain.result import ResultBrief, Why
 
-Change = Literal["reversed", "taken_back", "against_lean", "weakened"]
-CHANGES: tuple[Change, ...] = get_args(Change)  # the gravest first
 NEW_MODEL: tuple[Why, ...] = ("promoted", "rolled_back", "rebuilt", "requested")
 
 

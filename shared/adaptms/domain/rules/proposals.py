@@ -2,21 +2,12 @@
 
 from typing import Any, get_args
 
+from adaptms.domain.change import Difference
 from adaptms.domain.events import ChangeProposed, Event, Promoted, Proposed, SiteCalibrated
 from adaptms.domain.records import TaskRecord
 from adaptms.domain.task import Policy, Task
-from adaptms.domain.types import Value
 
 _CONTROLS = ("approval", "release")  # each lists its values from the loosest to the strictest
-
-
-class Difference(Value):
-    """One field of a task or its policy."""
-
-    field: str
-    before: Any
-    after: Any
-    loosens: bool
 
 
 def or_proposal(record: TaskRecord, change: SiteCalibrated, reason: str) -> Event:
