@@ -76,8 +76,8 @@ def _platt(table: Table, rows: Ints, logits: Floats) -> tuple[float, Floats]:
     """One slope and an intercept per class, by Newton's method on the balanced log-loss."""
     classes, labels = table.classes, table.labels[rows]
     weights = table.weights(rows, overlap=True)
-    # Platt's soft targets: a handful of correct calls must not be read as certainty.
-    doubt = (1 / (table.count_subjects(rows) + 2))[labels, None]
+    # Soft targets, by Jeffreys' prior: a handful of correct calls must not be read as certainty.
+    doubt = (0.5 / (table.count_subjects(rows) + 1))[labels, None]
     targets = np.where(np.eye(classes, dtype=bool)[labels], 1 - doubt, doubt / (classes - 1))
     spread = max(float(np.sqrt(2 * np.average((logits**2).mean(axis=1), weights=weights))), 1e-6)
     logits = logits / spread

@@ -155,8 +155,8 @@ class Yardstick:
         )
 
     def margins(self, variances: Floats, unqualified: Mask) -> Floats:
-        """In log-odds. None is asked for what a qualified site with an even case mix leaves."""
-        allowed = np.sqrt(self.scatter / NEEDED["labelled"]) * ~unqualified
+        """In log-odds. At a qualified site it fades, and is gone at twice the labels needed."""
+        allowed = np.sqrt(self.scatter / (2 * NEEDED["labelled"])) * ~unqualified
         return np.asarray(_MARGIN * np.maximum(np.sqrt(variances) - allowed, 0))
 
 
