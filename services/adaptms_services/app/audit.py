@@ -107,6 +107,8 @@ class Audit:
             people = tuple(stored.pseudonym(category(name)) for name in subjects)
             sources = {found.measurement.source.name for found in map(stored.get, gone) if found}
             artifacts = store.tasks.artifacts_holding(gone)
+            if erase:
+                transaction.keep_whole(self._left_standing(artifacts, gone))
             transaction.add(Withdrawn(samples=gone, subjects=people, reason=reason))
             if erase:
                 seqs = store.history.seqs_about(gone) | held.seqs_about(gone, subjects)
@@ -126,3 +128,14 @@ class Audit:
             source_files=sorted(sources),
             out_of_reach=OUT_OF_REACH if erase else [],
         )
+
+    def _left_standing(self, artifacts: Collection[str], gone: Collection[str]) -> list[int]:
+        """Others' latest results from these models, in tasks that will not score them again."""
+        return [
+            result.seq
+            for record in self._store.tasks.ever().values()
+            if record.removed or record.policy.rescore != "all"
+            for result in self._store.results.all_latest(record.name)
+            if result.model_id in artifacts or result.calibration_id in artifacts
+            if result.sample_id not in gone
+        ]

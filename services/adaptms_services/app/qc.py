@@ -92,7 +92,9 @@ class Qc:
     def _chart(self, series: Series, chart: Sequence[ControlJudged], last: int) -> Chart:
         members, baseline = baseline_of(chart), self._controls.baseline(series, chart)
         # The first pools had no limits when they came: they are shown against the present ones.
-        own = dict(zip((c.position for c in members), baseline.own, strict=True)) if baseline else {}
+        own = (
+            dict(zip((c.position for c in members), baseline.own, strict=True)) if baseline else {}
+        )
         runs = []
         for control in chart[-last:]:
             fields = {name: getattr(control, name) for name in Control.model_fields}

@@ -55,6 +55,7 @@ class Releases:
                     refused[result.seq] = problem
                 else:
                     transaction.add(Released.of(result, note))
+            transaction.keep_whole([result.seq for result in results if result.seq not in refused])
         if len(refused) == len(results):
             raise ConflictError(
                 f"nothing was released. {_about(results[0], refused[results[0].seq])}"
@@ -74,6 +75,7 @@ class Releases:
                 raise ConflictError(_about(result, problem))
             old = before.result
             transaction.add(Amended.of(result, reason, amends=old.result_id, amends_seq=old.seq))
+            transaction.keep_whole([result.seq])
         return self._signature(result, None)
 
     def _objection(self, result: ResultIssued, actor: str) -> str | None:

@@ -59,9 +59,11 @@ class Results:
         """Whole results as they were issued, in order."""
         return self._store.results.recorded(seqs)
 
-    def present(self, seqs: Collection[int], as_of: str | None = None) -> Iterator[Recorded]:
+    def present(
+        self, seqs: Collection[int], as_of: str | None = None, *, details: bool = True
+    ) -> Iterator[Recorded]:
         """The same, each in the state that it has, or had at that time."""
-        return stated(self._store, seqs, as_of)
+        return stated(self._store, seqs, as_of, details=details)
 
     def state(self, seq: int) -> Stated:
         """The state of the result in an entry."""

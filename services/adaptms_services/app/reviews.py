@@ -68,6 +68,7 @@ class Reviews:
     def acknowledge(self, seqs: Sequence[int], note: str, actor: str) -> None:
         """Record that a person has seen the changed calls in these ledger entries."""
         with self._store.transaction(actor) as transaction:
+            seen_results = set()
             for seq in dict.fromkeys(seqs):
                 if (seen := self._store.reviews.change(seq)) is None:
                     raise NotFoundError(f"ledger entry {seq} is not a changed call")
@@ -76,6 +77,10 @@ class Reviews:
                         sample_id=seen.sample_id, task_name=seen.task, change_seq=seq, note=note
                     )
                 )
+                # The result that changed the call, and the one that the reviewer was shown.
+                latest = self._store.results.latest(seen.task, seen.sample_id)
+                seen_results |= {seq - 1, latest.seq if latest else 0}
+            transaction.keep_whole(seen_results)
 
     def promotions(self, task: str | None = None, limit: int = 10) -> list[Promotion]:
         """The latest changes of the model in use, newest first."""

@@ -15,10 +15,12 @@ _FINAL = FINAL.model_dump_json().encode()[:-1]
 _STATE, _REST = b'{"state":', b',"result_id":'
 
 
-def stated(store: Store, seqs: Collection[int], as_of: str | None = None) -> Iterator[Recorded]:
+def stated(
+    store: Store, seqs: Collection[int], as_of: str | None = None, *, details: bool = True
+) -> Iterator[Recorded]:
     """Whole results in order of issue, each in the state that it has, or had `as_of`."""
     then = _states_as_of(store, seqs, as_of) if as_of else {}
-    for found in store.results.recorded(seqs):
+    for found in store.results.recorded(seqs, details=details):
         if not found.json.startswith(_STATE):
             found = _from_format_1(store, found)
         state = then.get(found.seq) if as_of else store.releases.state(found.seq)

@@ -49,6 +49,9 @@ def task_options(
     prevalence: Annotated[_Many, option("[CLASS=]P", "A class's prior; bare, the case's.")] = None,
     alpha: Annotated[float | None, _usually("alpha", "Error rate behind `uncertain`.", "P")] = None,
     min_per_class: Annotated[int | None, _usually("min_per_class", "Subjects needed.", "N")] = None,
+    max_reference: Annotated[
+        int | None, _usually("max_reference", "Most samples to learn from.", "N")
+    ] = None,
     after: Annotated[str | None, option("TASK=CALL", "Run only on this call of a task.")] = None,
     horizon: Annotated[
         str | None, option("COLUMN=TIME", "Prognostic: does the event occur within this time?")
@@ -67,6 +70,7 @@ def task_options(
         "classifier": classifier, "panel": feature, "covariates": covariate, "match": match,
         "exact": exact, "cohort_size": cohort_size, "cohort_floor": cohort_floor, "alpha": alpha,
         "reselect": reselect or None, "min_per_class": min_per_class,
+        "max_reference": max_reference,
         "where": task.get("where", {}) | pairs(where, "--where"),
         "calipers": _numbers(caliper, "--caliper", "COLUMN=WIDTH"),
     })  # fmt: skip

@@ -4,15 +4,17 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import cast
 
 from adaptms.domain import events
 from adaptms.domain.errors import AdaptmsError, NotReadyError, StoreError
-from adaptms.domain.evidence import GateEvidence, Suspect
+from adaptms.domain.evidence import GateEvidence
 from adaptms.domain.names import category
 from adaptms.domain.records import ModelRecord, Snapshot, TaskRecord
 from adaptms.domain.rules.membership import lacks, quantity_of
-from adaptms.domain.rules.promotion import fate_of, to_beat, why_no_candidate
+from adaptms.domain.rules.promotion import fate_of, why_no_candidate
+from adaptms.domain.rules.selection import select
 from adaptms.domain.task import Task
 from adaptms.store.membership import membership
 from adaptms.store.references import load_offsets, load_reference
@@ -21,9 +23,10 @@ from adaptms.store.tasks import encode_members
 from adaptms_services.answers.tasks import Refreshed, RefreshOutcome
 from adaptms_services.ingest.twins import record_twins
 from adaptms_services.scheduler.qualifier import Qualifier
+from adaptms_services.scheduler.rows import Rows, gate_for, rows_of
 from adaptms_services.scheduler.screening import leave_out_failed
 from adaptms_services.scheduler.site_steps import record_steps
-from adaptms_services.scheduler.trainer import Gate, Order, Trained
+from adaptms_services.scheduler.trainer import Order, Trained
 
 log = logging.getLogger(__name__)
 
@@ -63,20 +66,29 @@ class Refresher:
                 self.rebuild_if_needed(name, actor)
                 record_twins(store)
                 with store.steady():
-                    record, samples = store.tasks.find(name), list(store.samples)
+                    record, samples, seq = (
+                        store.tasks.find(name),
+                        list(store.samples),
+                        store.head.seq,
+                    )
                 members = membership(store, record.task, samples).members
                 if lacking := shortage(store, record.task, members):
                     return self._report(name, "not_ready", lacking)
                 learnt = store.tasks.members(record.candidate) if record.candidate else {}
-                if reason := why_no_candidate(record, members, learnt, scheduled=scheduled):
+                chosen = select(record.task, members)
+                doubted = [suspect.sample_id for suspect in store.tasks.suspects(record)]
+                if reason := why_no_candidate(
+                    record, members, chosen, learnt, doubted, scheduled=scheduled
+                ):
                     return self._report(name, "unchanged", reason)
-                if leave_out_failed(store, record.task, members, GATE):
+                rows = rows_of(store, record, members, chosen, seq)
+                if leave_out_failed(store, record.task, rows.examined, GATE):
                     continue
-                ids = (member.sample_id for member in members)
+                ids = (member.sample_id for member in chosen)
                 unscored = [s for s in ids if store.results.first(name, s) is None]
                 if record.model and unscored:  # a sample is scored before it is learnt from
                     self._await_results(unscored)
-                if made := self._build(record, members, actor):
+                if made := self._build(record, rows, actor):
                     return self._report(name, cast(RefreshOutcome, made.kind.value), made.reason)
 
     def rebuild_if_needed(self, name: str, actor: str) -> None:
@@ -98,32 +110,39 @@ class Refresher:
         """A model fitted again on what it had learnt from, less what has been withdrawn."""
         store, task = self._store, model.task
         while store.tasks.uses_withdrawn(model):
-            rows = filter(None, store.tasks.members(model).values())
-            members = [row for row in rows if row.sample_id not in store.samples.withdrawn]
+            learnt = filter(None, store.tasks.members(model).values())
+            members = [row for row in learnt if row.sample_id not in store.samples.withdrawn]
             in_force = store.tasks.find(task.name).calibration_ids
             calibrations = dict(in_force.items() & model.calibrations.items())
-            trained = self._fit(task, members, calibrations, None)
+            labelled = model.labelled and model.labelled - model.summary.samples + len(members)
+            rows = Rows(members, members, labelled, model.gated_seq or model.seq)
+            trained, stored = self._fit(task, rows, calibrations)
             steps = self._qualifier.for_candidate(task, trained, rebuilt=True)
             with store.transaction(actor) as transaction:
                 if self._overtaken(members):
                     continue
-                _keep(transaction, task, members, calibrations, trained, model.model_id)
+                _keep(transaction, task, rows, calibrations, trained, stored, model.model_id)
                 record_steps(store, transaction, steps)
             return store.tasks.find(task.name).models[trained.model_id]
         return model
 
-    def _build(
-        self, record: TaskRecord, members: list[Snapshot], actor: str
-    ) -> events.Decision | None:
+    def _build(self, record: TaskRecord, rows: Rows, actor: str) -> events.Decision | None:
         """Record a candidate and its fate; None if a withdrawal or a new definition overtook it."""
         store, task, calibrations = self._store, record.task, record.calibration_ids
+        members = rows.examined
         try:
-            trained = self._fit(task, members, calibrations, to_beat(record, members))
+            trained, stored = self._fit(task, rows, calibrations)
         except StoreError:
             raise
         except Exception as error:  # a classifier from any package may raise anything
             return None if self._overtaken(members) else self._failed(task, error, actor)
         verdict, model_id = trained.verdict, trained.model_id
+        if (current := rows.current) and model_id == current.model_id:
+            # It stays in use whatever the gate says, so labels that failed must stay new.
+            seq = rows.seq if verdict and verdict.passed else current.gated_seq or current.seq
+            rows = replace(rows, seq=seq, spares=current.spares)
+        elif not trained.is_alike:
+            rows = replace(rows, spares=())
         names = {store.samples.pseudonym(m.sample_id): m.sample_id for m in members}
         # A blocked one has no need of them, and its labels are in doubt.
         passed = verdict is None or verdict.passed
@@ -132,12 +151,14 @@ class Refresher:
             record = store.tasks.find(task.name)
             if self._overtaken(members) or record.task != task:
                 return None
-            _keep(transaction, task, members, calibrations, trained, None)
+            _keep(transaction, task, rows, calibrations, trained, stored, None)
             record_steps(store, transaction, steps)
             for pseudonym, suspect in verdict.suspects.items() if verdict else ():
                 about = {"sample_id": names[pseudonym], "task_name": task.name}
                 transaction.add(events.LabelDoubted(**vars(suspect) | about, model_id=model_id))
             fate, reason = fate_of(record, model_id, verdict)
+            if rows.spares and fate is not events.Blocked:
+                reason += "; it changes next to nothing, so results stand"
             made = fate.model_validate(
                 {
                     "task_name": task.name,
@@ -159,30 +180,15 @@ class Refresher:
         return made
 
     def _fit(
-        self,
-        task: Task,
-        members: Sequence[Snapshot],
-        calibrations: Mapping[str, str],
-        current: ModelRecord | None,
-    ) -> Trained:
+        self, task: Task, rows: Rows, calibrations: Mapping[str, str]
+    ) -> tuple[Trained, bytes]:
+        """A model, and its bytes as they are stored."""
         store = self._store
-        offsets = load_offsets(store, members, calibrations)
-        gate = current and self._gate(task, members, current)
-        return self._train(Order(task, load_reference(store, members), offsets, gate))
-
-    def _gate(self, task: Task, members: Sequence[Snapshot], current: ModelRecord) -> Gate:
-        samples, tasks = self._store.samples, self._store.tasks
-        present = {member.measurement.seq for member in members}
-        known = {
-            samples.pseudonym(name): current.task.class_of(row.metadata) or 0
-            for name, row in tasks.members(current).items()
-            if row and row.measurement.seq in present
-        }
-        labels = (samples.set_by(member.sample_id, task.label) for member in members)
-        labelled_at = [entry.at if entry else "" for entry in labels]
-        doubted = tasks.suspects(tasks.find(task.name))
-        suspected: dict[str, Suspect] = {samples.pseudonym(s.sample_id): s for s in doubted}
-        return Gate(tasks.artifact(current.model_id), known, labelled_at, suspected)
+        offsets = load_offsets(store, rows.examined, calibrations)
+        reference = load_reference(store, rows.examined)
+        trained = self._train(Order(task, reference, offsets, gate_for(store, rows), rows.learnt))
+        seqs = [member.measurement.seq for member in rows.chosen]
+        return trained, store.tasks.model_bytes.stored(trained.content, seqs)
 
     def _overtaken(self, members: Sequence[Snapshot]) -> bool:
         """Whether one of them was withdrawn during the fit."""
@@ -207,20 +213,24 @@ class Refresher:
 def _keep(
     transaction: Transaction,
     task: Task,
-    members: Sequence[Snapshot],
+    rows: Rows,
     calibrations: dict[str, str],
     trained: Trained,
+    stored: bytes,
     rebuilt_from: str | None,
 ) -> None:
-    transaction.keep(trained.model_id, trained.content, task.name)
+    transaction.keep(trained.model_id, stored, task.name)
     built = events.ModelBuilt(
         task_name=task.name,
         model_id=trained.model_id,
         task=task,
-        quantity=quantity_of(members),
+        quantity=quantity_of(rows.chosen),
         summary=trained.summary,
         usual_levels=trained.usual_levels,
         calibrations=calibrations,
         rebuilt_from=rebuilt_from,
+        labelled=rows.labelled,
+        gated_seq=rows.seq,
+        spares=rows.spares,
     )
-    transaction.add(built, encode_members(members))
+    transaction.add(built, encode_members(rows.chosen))

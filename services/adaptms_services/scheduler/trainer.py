@@ -34,6 +34,7 @@ class Gate:
     known: dict[str, int]  # the classes that it learnt, by sample
     labelled_at: list[str]  # when each of the candidate's rows got its label
     suspected: dict[str, Suspect]  # what the last refresh doubted
+    oldest: bytes | None  # the model whose results would stand, if the candidate is like it
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Order:
     reference: Reference
     offsets: list[SiteOffsets | None]  # of the reference's rows
     gate: Gate | None
+    chosen: list[int]  # the rows to learn from; the others are for the gate
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Trained:
     summary: ModelSummary
     usual_levels: UsualLevels
     verdict: Verdict | None
+    is_alike: bool  # to the gate's oldest model
 
 
 def train(order: Order) -> Trained:
@@ -62,16 +65,19 @@ def train(order: Order) -> Trained:
     # Imported here: only a refresh needs them, and they take a second.
     from adaptms.method.training import fit_model
     from adaptms.monitoring.gate import judge
+    from adaptms.monitoring.likeness import is_alike
 
     reference, offsets, gate = order.reference, order.offsets, order.gate
+    chosen = reference.take(order.chosen) if len(order.chosen) < len(offsets) else reference
     with threadpool_limits(1):  # the last bits, and so the model's id, depend on the thread count
-        model = fit_model(order.task, reference, offsets=offsets)
+        model = fit_model(order.task, chosen, offsets=[offsets[row] for row in order.chosen])
         verdict = gate and judge(
             Model.from_bytes(gate.current), model, reference, gate.known,
             offsets=offsets, labelled_at=gate.labelled_at, suspected=gate.suspected,
         )  # fmt: skip
-        levels = usual_levels(reference)
-    return Trained(model.id, model.to_bytes(), model.summary(), levels, verdict)
+        alike = gate and gate.oldest and is_alike(Model.from_bytes(gate.oldest), model, chosen)
+        levels = usual_levels(chosen)
+    return Trained(model.id, model.to_bytes(), model.summary(), levels, verdict, bool(alike))
 
 
 class TrainingProcess:

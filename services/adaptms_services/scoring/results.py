@@ -7,16 +7,17 @@ import orjson
 
 from adaptms.domain.events import CallChanged, Refused, ResultIssued
 from adaptms.domain.outcome import Outcome, Quality, ReasonCode
-from adaptms.domain.result import Provenance, Result, ResultBrief, ScoredAs, ScoredMeasurement
+from adaptms.domain.result import Provenance, Result, ResultBrief, ScoredAs
 from adaptms.domain.rules.changes import changes_call
 from adaptms.domain.rules.due import Job
 from adaptms.domain.rules.release import state_of
 from adaptms.domain.sample import Sample
+from adaptms.method.classifiers import refits_quickly
 from adaptms.monitoring.contaminated_calls import flags_of
 from adaptms.monitoring.contamination import doubted_proteins, flag
+from adaptms.store.remainders import IN_BRIEF, rounded
 from adaptms.store.store import Store, Transaction
 
-_IN_BRIEF = ("depth", "missing", "shift", "distance", "contaminated")  # for lists and for drift
 _UNSCORED: dict[ReasonCode | None, Literal["not_applicable", "failed"]] = {
     ReasonCode.NOT_APPLICABLE: "not_applicable",
     ReasonCode.FAILED: "failed",
@@ -34,6 +35,9 @@ def record_result(
 ) -> None:
     """Add the result, and what is announced with it."""
     sample, model, previous = job.sample, job.model, job.previous
+    derived = job.is_rescoring and outcome.reason_code not in _UNSCORED
+    if derived := derived and refits_quickly(model.task):
+        outcome = rounded(outcome)
     provenance = _provenance(store, job, scored, outcome, software, at)
     result = _result(store, job, outcome, provenance, transaction.next_seq)
     policy, released = store.tasks.ever()[result.task].policy, store.releases.released
@@ -44,7 +48,7 @@ def record_result(
     brief["needs_release"] = needs_release
     issued = ResultIssued(
         **brief,
-        quality=Quality(**{name: getattr(result.quality, name) for name in _IN_BRIEF}),
+        quality=Quality(**{name: getattr(result.quality, name) for name in IN_BRIEF}),
         measurement_seq=sample.measurement.seq,
         metadata_seq=sample.metadata_seq,
         calibration_id=job.calibration_id,
@@ -55,7 +59,7 @@ def record_result(
     )
     if (state := state_of(issued, issued.hold)).state != result.state:
         result = result.model_copy(update=vars(state))
-    transaction.add(issued, result.model_dump_json().encode())
+    transaction.issue(issued, result, derived=derived)
     if previous and result.call_changed:
         change = CallChanged(
             **brief,
@@ -106,12 +110,7 @@ def _provenance(
     return Provenance(
         **vars(outcome.provenance),
         source=measured.source,
-        measurement=ScoredMeasurement(
-            sha256=measured.hash,
-            revision=measured.revision,
-            quantity=measured.quantity,
-            seq=measured.seq,
-        ),
+        measurement=measured.scored,
         metadata_seq=job.sample.metadata_seq,
         model_id=job.model.model_id,
         model_version=job.model.version,

@@ -15,7 +15,7 @@ from adaptms.domain.outcome import NoCall, Outcome, ReasonCode
 from adaptms.method.model import Model
 from adaptms.method.sites import SiteOffsets
 from adaptms.monitoring.contaminated_calls import score_doubting
-from adaptms.monitoring.contamination import marker_levels
+from adaptms.monitoring.contamination import marker_levels, with_levels
 from adaptms_services.scoring.messages import Batch, Request, Scored
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ class Scorer:
             seconds[model_id] = (time.perf_counter() - started) / len(indices)
         levels = cache(marker_levels)  # once per measurement, however many tasks
         ordered = [
-            _with_levels(outcomes[i], levels(request.sample.measurement))
+            with_levels(outcomes[i], levels(request.sample.measurement))
             for i, request in enumerate(batch.requests)
         ]
         return Scored(batch_id=batch.id, outcomes=ordered, seconds=seconds, software=software())
@@ -96,11 +96,6 @@ class Scorer:
                     del self._cache[next(iter(self._cache))]
             self._cache[artifact_id] = found
             return found[1]
-
-
-def _with_levels(outcome: Outcome, levels: dict[str, float]) -> Outcome:
-    quality = outcome.quality.model_copy(update={"contamination": levels})
-    return outcome.model_copy(update={"quality": quality})
 
 
 def _score(

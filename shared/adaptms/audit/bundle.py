@@ -12,25 +12,30 @@ import orjson
 
 from adaptms import NOTICE
 from adaptms.audit.findings import Findings
-from adaptms.audit.replay import Replayer
+from adaptms.audit.replay import difference
 from adaptms.audit.verify import sources_of
 from adaptms.domain.errors import InputError
-from adaptms.domain.events import ArtifactStored, Kind, ResultIssued
+from adaptms.domain.events import ArtifactStored, Kind, ModelBuilt, ResultIssued
 from adaptms.domain.ledger import Head, Verification
 from adaptms.domain.result import Result
 from adaptms.domain.sample import Measurement
+from adaptms.method.model import Model
+from adaptms.store import payloads
 from adaptms.store.entries import GENESIS, Entry, chain
+from adaptms.store.remainders import is_issued_as
+from adaptms.store.replaying import Replayer
 from adaptms.store.store import Store
 from adaptms.store.vocabulary import unpack
 
-FORMAT = 1
+FORMAT = 2
 MAX_UNPACKED_BYTES = 2 * 2**30
 _LINK_BYTES = 32
 
 
 def write_bundle(store: Store, result_seqs: Collection[int], path: Path) -> None:
     """Write these results, their sources, and the links that tie them to the ledger's head."""
-    if not (results := [found.parsed() for found in store.results.recorded(result_seqs)]):
+    events = (entry.event() for entry in store.history.get(result_seqs))
+    if not (results := [event for event in events if isinstance(event, ResultIssued)]):
         raise InputError("there is no result to put in a bundle")
     seqs = {*result_seqs, *(seq for result in results for seq in sources_of(store, result))}
     head, entries, proteins = store.head, [], {}
@@ -43,6 +48,11 @@ def write_bundle(store: Store, result_seqs: Collection[int], path: Path) -> None
                     proteins[str(entry.seq)] = store.samples.vocabulary.names(
                         unpack(entry.payload)[0]
                     )
+        # Neither is stored whole, and the entries above vouch for both.
+        for seq, json in store.results.recorded(result_seqs):
+            archive.writestr(f"results/{seq}.json", json)
+        for model_id in filter(store.tasks.artifact_seq, {result.model_id for result in results}):
+            archive.writestr(f"models/{model_id}", store.tasks.artifact(model_id))
         with archive.open("links", "w") as links:
             links.writelines(entry.link() for entry in store.history.walk(head.seq))
         manifest = {
@@ -89,29 +99,49 @@ def _verify(archive: zipfile.ZipFile, expected: str | None) -> Verification:
     if not passed:
         findings.problem(entries[max(entries)], f"it is not vouched for by the head {expected}")
     if not findings.problems:
-        _replay(entries, manifest["proteins"], findings)
+        _replay(archive, entries, manifest["proteins"], findings)
     return findings.verification(at)
 
 
-def _replay(entries: dict[int, Entry], proteins: dict[str, list[str]], findings: Findings) -> None:
-    recorded = [(entry, entry.event()) for entry in entries.values()]
-    artifacts = {
-        event.artifact_id: entry.payload or b""
-        for entry, event in recorded
-        if isinstance(event, ArtifactStored)
-    }
+def _replay(
+    archive: zipfile.ZipFile,
+    entries: dict[int, Entry],
+    proteins: dict[str, list[str]],
+    findings: Findings,
+) -> None:
+    recorded, files = [(entry, entry.event()) for entry in entries.values()], archive.namelist()
+    artifacts, shared = {}, {}
+    for entry, event in recorded:
+        if isinstance(event, ModelBuilt):
+            shared[event.model_id] = payloads.dictionary(event.model_id, event.summary)
+        elif isinstance(event, ArtifactStored):
+            artifacts[event.artifact_id] = entry.payload or b""
+            if (name := f"models/{event.artifact_id}") in files:
+                artifacts[event.artifact_id] = content = archive.read(name)
+                if Model.from_bytes(content).id != event.artifact_id:
+                    return findings.problem(entry, "the bundle holds another model under its id")
     replayer = Replayer(artifacts.__getitem__)
     for entry, issued in recorded:
         if not isinstance(issued, ResultIssued):
             continue
-        if issued.unscored or not {issued.model_id, issued.calibration_id} <= {*artifacts, None}:
+        stored = entry.payload and payloads.inflate(entry.payload, shared[issued.model_id])
+        name = f"results/{entry.seq}.json"  # a bundle of format 1 has only the payload
+        json = archive.read(name) if name in files or not stored else stored
+        result = Result.model_validate_json(json)
+        if not (json == stored if stored else is_issued_as(result, issued)):
+            findings.problem(entry, f"{name} is not the result that it records")
+        elif issued.unscored or not {issued.model_id, issued.calibration_id} <= {*artifacts, None}:
             findings.cannot_replay(entry, "it was never scored, or its model is not in the bundle")
-            continue
-        result = Result.model_validate_json(entry.payload or b"")
-        pinned = result.provenance.measurement
-        values = unpack(entries[pinned.seq].payload or b"")[1]
-        measurement = Measurement(proteins[str(pinned.seq)], values, pinned.quantity)
-        if difference := next(replayer.differences([result], [measurement])):
-            findings.problem(entry, difference)
+        elif result.details_missing:
+            findings.cannot_replay(entry, "the hub could not derive its details")
         else:
-            findings.reproduced += 1
+            pinned = result.provenance.measurement
+            values = unpack(entries[pinned.seq].payload or b"")[1]
+            measurement = Measurement(proteins[str(pinned.seq)], values, pinned.quantity)
+            if found := difference(
+                result, measurement, *replayer.outcomes([result], [measurement])
+            ):
+                findings.problem(entry, found)
+            else:
+                findings.reproduced += 1
+    return None

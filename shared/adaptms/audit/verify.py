@@ -5,12 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from adaptms.audit.findings import Findings
-from adaptms.audit.replay import Replayer
-from adaptms.domain.errors import InputError
-from adaptms.domain.events import Kind, Measured, ResultIssued
+from adaptms.audit.replay import difference
+from adaptms.domain.errors import InputError, StoreError
+from adaptms.domain.events import Kind, Measured, Remainder, ResultIssued
 from adaptms.domain.ledger import Head, Verification
+from adaptms.domain.outcome import Outcome
 from adaptms.domain.result import Result
+from adaptms.domain.sample import Measurement
 from adaptms.store.entries import GENESIS, Entry
+from adaptms.store.remainders import completed
+from adaptms.store.replaying import Replayer
 from adaptms.store.store import Store
 
 _BATCH = 256
@@ -60,11 +64,11 @@ def check_chain(store: Store, findings: Findings, last: Head) -> dict[str, list[
     return intact
 
 
-def sources_of(store: Store, result: Result) -> set[int]:
+def sources_of(store: Store, result: ResultIssued) -> set[int]:
     """The entries that a result was made from."""
-    provenance, model = result.provenance, store.tasks.ever()[result.task].models[result.model_id]
-    artifacts = map(store.tasks.artifact_seq, (model.model_id, provenance.calibration_id))
-    seqs = {provenance.measurement.seq, provenance.metadata_seq, model.seq, *artifacts}
+    model = store.tasks.ever()[result.task_name].models[result.model_id]
+    artifacts = map(store.tasks.artifact_seq, (model.model_id, result.calibration_id))
+    seqs = {result.measurement_seq, result.metadata_seq, model.seq, *artifacts}
     return {seq for seq in seqs if seq}
 
 
@@ -97,8 +101,8 @@ def _check_sources(store: Store, findings: Findings, seqs: Collection[int]) -> d
             findings.missing(seq, seq)
         return [e for e in entries if _check(store, findings, e, before.get(e.seq), intact)]
 
-    results = [Result.model_validate_json(e.payload) for e in check(set(seqs)) if e.payload]
-    check({seq for result in results for seq in sources_of(store, result)})
+    results = (entry.event() for entry in check(set(seqs)))
+    check({seq for r in results if isinstance(r, ResultIssued) for seq in sources_of(store, r)})
     return intact
 
 
@@ -116,30 +120,49 @@ def _check_head(store: Store, findings: Findings, head: str) -> None:
 def _replay(
     store: Store, findings: Findings, replayer: Replayer, entries: Sequence[Entry], broken: set[int]
 ) -> None:
-    ready: list[tuple[Entry, Result, Measured]] = []
+    ready: list[tuple[Entry, ResultIssued, Measured]] = []
     for entry in entries:
-        if entry.payload is None:
+        if not isinstance(issued := entry.event(), ResultIssued):
             continue  # erased since the chain was walked
-        result = Result.model_validate_json(entry.payload)
-        sample = store.samples.at(result.provenance.measurement.seq, 0)
-        keys = filter(None, (result.model_id, result.provenance.calibration_id))
+        sample = store.samples.at(issued.measurement_seq, 0)
+        keys = filter(None, (issued.model_id, issued.calibration_id))
         if sample is None or not all(map(store.tasks.artifact_seq, keys)):
             cause = "erased or removed" if findings.problems else "erased"
             findings.cannot_replay(entry, f"a sample that it was made from was {cause}")
-        elif broken and (spoilt := broken & sources_of(store, result)):
+        elif broken and (spoilt := broken & sources_of(store, issued)):
             findings.cannot_replay(entry, f"it was made from entry {min(spoilt)}, which fails")
         else:
-            ready.append((entry, result, sample.measurement))
+            ready.append((entry, issued, sample.measurement))
     if not ready:
         return
     try:
+        results = [store.results.whole.stored(entry, issued) for entry, issued, _ in ready]
         loaded = store.samples.measurements([revision for _, _, revision in ready])
         measurements = [loaded[revision.seq] for _, _, revision in ready]
-        differences = list(replayer.differences([result for _, result, _ in ready], measurements))
+        outcomes = replayer.outcomes(results, measurements)
     except Exception as error:  # whatever the cause, the rows must be named
-        differences = [f"it cannot be replayed: {error!r}"] * len(ready)
-    for (entry, _, _), difference in zip(ready, differences, strict=True):
-        if difference:
-            findings.problem(entry, difference)
-        else:
-            findings.reproduced += 1
+        # A model does not load if one of its measurements fails, and that one is named already.
+        explained = broken and isinstance(error, StoreError)
+        for entry, _, _ in ready:
+            name = findings.cannot_replay if explained else findings.problem
+            name(entry, f"it cannot be replayed: {error!r}")
+        return
+    for i, (entry, issued, _) in enumerate(ready):
+        _compare(findings, entry, issued.remainder, results[i], measurements[i], outcomes[i])
+
+
+def _compare(
+    findings: Findings,
+    entry: Entry,
+    remainder: Remainder | None,
+    result: Result,
+    measurement: Measurement,
+    outcome: Outcome,
+) -> None:
+    if found := difference(result, measurement, outcome):
+        findings.problem(entry, found)
+    elif remainder and not completed(result, remainder, outcome):
+        reason = "its call replays, but not its proteins and contributions"
+        findings.cannot_replay(entry, f"{reason}: see its `provenance.software`")
+    else:
+        findings.reproduced += 1

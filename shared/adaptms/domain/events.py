@@ -16,7 +16,7 @@ from adaptms.domain.evidence import Alert, GateEvidence, Suspect, UsualLevels
 from adaptms.domain.names import category
 from adaptms.domain.outcome import Quality, Status
 from adaptms.domain.qc import Control, Instrument, Position, Series
-from adaptms.domain.result import ResultBrief
+from adaptms.domain.result import ResultBrief, ScoredMeasurement
 from adaptms.domain.source import SheetSource, Source
 from adaptms.domain.standing import Basis as SiteBasis
 from adaptms.domain.standing import Drift, Origin, SiteStanding
@@ -65,6 +65,7 @@ class Kind(StrEnum):
     STANDING = "standing"
     RESCORE = "rescore"
     RESULT = "result"
+    RESULT_KEPT = "result_kept"
     RELEASED = "released"
     AMENDED = "amended"
     HOLD_CHANGED = "hold_changed"
@@ -162,6 +163,13 @@ class Measured(Event):
     basis: Basis | None = Field(default=None, exclude_if=lambda basis: basis is None)
     fingerprint: str = Field(default="", exclude_if=lambda text: not text, repr=False)
     stream_place: _StreamPlace = None
+
+    @property
+    def scored(self) -> ScoredMeasurement:
+        """As a result names it."""
+        return ScoredMeasurement(
+            sha256=self.hash, revision=self.revision, quantity=self.quantity, seq=self.seq
+        )
 
 
 class Described(Event):
@@ -265,6 +273,10 @@ class ModelBuilt(Event):
     usual_levels: UsualLevels  # of contamination markers in its reference
     calibrations: dict[str, str]  # site -> the calibration applied to its reference rows
     rebuilt_from: str | None  # the model that it is, less withdrawn samples
+    labelled: int = 0  # the samples that its rows were selected from; 0 in format 1
+    gated_seq: int = 0  # putting it to use accepts the labels up to this entry; 0 in format 1
+    # Earlier models that it hardly differs from, the oldest first: their results stand under it.
+    spares: Annotated[tuple[str, ...], _IfSet] = ()
 
 
 class Decision(Event):
@@ -410,8 +422,23 @@ class RescoreRequested(Event):
     kind: Kind = Kind.RESCORE
 
 
+class Remainder(Value):
+    """What is stored of a re-scored result in place of a payload: see `store/remainders.py`."""
+
+    fields: Json
+    last_bytes: str
+    seal: str
+
+
+class ResultKept(Event):
+    """A re-scored result that has to outlast its model. The whole is the payload."""
+
+    kind: Kind = Kind.RESULT_KEPT
+    result_seq: int
+
+
 class ResultIssued(Event, ResultBrief):
-    """Enough of a result to tell whether it is up to date. The whole is the payload."""
+    """Enough to tell whether a result is up to date. The rest is its payload or remainder."""
 
     kind: Kind = Kind.RESULT
     quality: Annotated[Quality, PlainSerializer(lambda q: q.model_dump(exclude_defaults=True))]
@@ -426,6 +453,7 @@ class ResultIssued(Event, ResultBrief):
     unscored: Literal["not_applicable", "failed"] | None  # the method was not run to the end
     needs_release: Annotated[bool, _IfSet] = False
     hold: Annotated[str | None, _IfSet] = None  # why it was on hold as it was issued
+    remainder: Annotated[Remainder | None, _IfSet] = None
 
 
 class StateChanged(Event):

@@ -25,6 +25,7 @@ Why = Literal[
     "site_calibrated",
     "requested",
 ]
+Missing = Literal["erased", "differs"]
 
 
 class ScoredMeasurement(Value):
@@ -95,6 +96,11 @@ class Result(Outcome, ResultBrief, Stated):
     issued_at: str
     provenance: Provenance
     notice: str = NOTICE
+    details_missing: Missing | None = Field(
+        default=None,
+        exclude_if=lambda missing: missing is None,
+        description="Of a re-scored result whose proteins and contributions cannot be derived.",
+    )
 
 
 class Recorded(NamedTuple):

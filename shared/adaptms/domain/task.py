@@ -54,6 +54,7 @@ class Task(_Frozen):
     after: After | None = None
     horizon: Horizon | None = None
     min_per_class: int = Field(5, ge=5)  # subjects
+    max_reference: int = Field(2000, ge=20)  # samples that a model learns from
 
     method: Literal["auto", "paper"] = "auto"
     top: int | None = Field(None, ge=1)  # per subset; unset: 50 for `paper`, 100 for `auto`
@@ -99,6 +100,11 @@ class Task(_Frozen):
     def inputs(self) -> tuple[str, ...]:
         """The metadata columns that matching and the classifier read from a scored sample."""
         return tuple(sorted({*self.covariates, *self.match, *self.exact, *self.calipers}))
+
+    @property
+    def most_rows(self) -> int:
+        """`max_reference`, unless that leaves too little room for `min_per_class`."""
+        return max(self.max_reference, 2 * len(self.classes) * self.min_per_class)
 
     @property
     def studied(self) -> list[str]:

@@ -113,6 +113,11 @@ class EstimatorRefitter:
 Refitter = LinearRefitter | LogisticRefitter | EstimatorRefitter
 
 
+def refits_quickly(task: Task) -> bool:
+    """Whether a sample's refit takes about a millisecond, and needs no other package."""
+    return classifier_of(task) in ("linear", "logistic") and not task.reselect
+
+
 def refitter_for(task: Task, design: Floats, labels: Ints, weights: Floats) -> Refitter:
     problem = design, labels, weights, len(task.classes)
     match classifier_of(task):

@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from adaptms.domain.evidence import UsualLevel, UsualLevels
+from adaptms.domain.outcome import Outcome
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import Measurement
 from adaptms.domain.types import Floats
@@ -67,6 +68,12 @@ _RATIOS = 0.4  # log10; intensities within a run spread far more widely than thi
 def marker_levels(measurement: Measurement) -> dict[str, float]:
     """Per detected panel: log10 of its strongest markers' share of the run's signal."""
     return _levels(measurement.values, _columns(measurement.proteins))
+
+
+def with_levels(outcome: Outcome, levels: dict[str, float]) -> Outcome:
+    """With its run's `marker_levels`."""
+    quality = outcome.quality.model_copy(update={"contamination": levels})
+    return outcome.model_copy(update={"quality": quality})
 
 
 def usual_levels(reference: Reference) -> UsualLevels:

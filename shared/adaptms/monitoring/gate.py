@@ -46,7 +46,8 @@ def judge(
     """Pass a candidate for the same question, unless its labels look swapped or it is worse.
 
     Args:
-        reference: The candidate's, before site offsets, in order of the samples' own names.
+        reference: The candidate's rows and any others with new labels, before site offsets, in
+            order of the samples' own names.
         known: Sample id -> the class index that the current model learnt, for its members whose
             measurement is unchanged.
         offsets: The site calibration of each row, as the candidate was fitted.
@@ -76,8 +77,9 @@ def judge(
         and category(suspect.label) == category(task.classes[labels[row]])
     }
     retested = np.isin(np.arange(len(new)), list(uncorrected))
+    unlearnt = ~np.isin(reference.sample_ids, candidate.sample_ids)
     before = held_out_scores(current, reference, new, retested)[:, order]
-    after = held_out_scores(candidate, reference, np.zeros_like(new))
+    after = held_out_scores(candidate, reference, unlearnt, retested)
 
     # With nearly every label changed, only the old ones are left to go by.
     overturned = relabelled.sum() > 3 * kept.sum()

@@ -1,10 +1,12 @@
 """A model's probabilities for the rows of a reference, none informed by its own subject's label."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from adaptms.domain.outcome import Outcome
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.types import Floats, Ints, Mask
@@ -12,7 +14,8 @@ from adaptms.method.model import Model
 from adaptms.method.scoring import score
 
 # The most rows that are scored afresh. The candidate's held-out scores still cover every row.
-_SCORED = 600
+_SCORED = 6000
+_AS_STRANGERS = 600
 _CHUNK = 100
 
 
@@ -48,6 +51,14 @@ def held_out_scores(
                 odds = np.array([given[name] for name in model.task.classes]) / model.priors
                 found[row] = odds / odds.sum()
     return found
+
+
+def as_strangers(model: Model, reference: Reference) -> Iterator[Outcome]:
+    """What a model says of some of the rows, taken for new subjects'. It is no measure of skill."""
+    rows = at_most(_AS_STRANGERS, np.arange(len(reference.sample_ids))).tolist()
+    for start in range(0, len(rows), _CHUNK):
+        samples = (_sample(reference, row, ()) for row in rows[start : start + _CHUNK])
+        yield from score([replace(sample, id="", subject="") for sample in samples], model)
 
 
 def at_most(most: int, rows: Ints) -> Ints:

@@ -17,8 +17,8 @@ from adaptms.store.vocabulary import unpack
 E = TypeVar("E", bound=Event)
 
 _PAGE = 2000
-# A new sample is scored, and a new result published, at once: both are kept at hand.
-_RECENT_BYTES = 60 * 2**20
+# A new sample is scored, and a new result's place published, at once: both are kept at hand.
+_RECENT_BYTES = 40 * 2**20
 _RECENT_KINDS = (Kind.MEASUREMENT, Kind.RESULT)
 
 

@@ -12,12 +12,16 @@ from adaptms.domain.task import Task
 from adaptms.store.history import History
 from adaptms.store.ledger import Ledger
 from adaptms.store.samples import Samples
+from adaptms.store.whole_results import WholeResults
 
 
 class Results:
     """By task name and sample id."""
 
-    def __init__(self, ledger: Ledger, history: History, samples: Samples) -> None:
+    def __init__(
+        self, ledger: Ledger, history: History, samples: Samples, whole: WholeResults
+    ) -> None:
+        self.whole = whole
         self._ledger, self._history, self._samples = ledger, history, samples
         self._first: defaultdict[str, dict[str, ResultIssued]] = defaultdict(dict)
         self._latest: defaultdict[str, dict[str, ResultIssued]] = defaultdict(dict)
@@ -124,9 +128,12 @@ class Results:
             return entry.seq
         raise NotFoundError(f'no result "{result_id}"')
 
-    def recorded(self, seqs: Collection[int]) -> Iterator[Recorded]:
-        """Whole results, in order of issue. An erased one is left out."""
-        return (Recorded(e.seq, e.payload) for e in self._history.fetch(seqs) if e.payload)
+    def recorded(self, seqs: Collection[int], *, details: bool = True) -> Iterator[Recorded]:
+        """Whole results as they were issued, in order. An erased one is left out.
+
+        Without `details`, re-scored ones may lack their proteins and contributions, and are quick.
+        """
+        return self.whole.read(seqs, details=details)
 
     def made_with(self, artifact_ids: Collection[str]) -> list[ResultIssued]:
         """The results that were scored with any of these models or site calibrations."""
@@ -139,6 +146,7 @@ class Results:
 
     def apply(self, event: Event) -> None:
         """For the store: fold in the next event."""
+        self.whole.apply(event)
         match event:
             case ResultIssued():
                 self._latest_at[event.seq] = event

@@ -3,7 +3,7 @@
 import logging
 import secrets
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
@@ -14,11 +14,13 @@ from adaptms.domain.events import (
     Erased,
     Event,
     Kind,
+    ResultIssued,
     StateChanged,
     kinds_of,
 )
 from adaptms.domain.ledger import Head
 from adaptms.domain.query import QueryAnswer
+from adaptms.domain.result import Result
 from adaptms.domain.sample import Measurement
 from adaptms.store.conflicts import Conflicts
 from adaptms.store.entries import Draft
@@ -27,6 +29,7 @@ from adaptms.store.home import is_read_only, own
 from adaptms.store.ledger import Ledger
 from adaptms.store.qc import Qc
 from adaptms.store.releases import Releases
+from adaptms.store.remainders import remainder_of
 from adaptms.store.results import Results
 from adaptms.store.reviews import Reviews
 from adaptms.store.samples import Samples
@@ -34,6 +37,7 @@ from adaptms.store.schema import Mode
 from adaptms.store.tasks import Tasks
 from adaptms.store.tokens import Tokens
 from adaptms.store.twins import Twins
+from adaptms.store.whole_results import WholeResults
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +53,7 @@ _ENTRIES_OF_THE_PRESENT = """
 """
 _NO_NEWS_FOR_A_REFRESH = (
     Kind.RESULT,
+    Kind.RESULT_KEPT,
     Kind.CALL_CHANGED,
     Kind.REFRESH_FAILED,
     *kinds_of(StateChanged),
@@ -66,6 +71,7 @@ class Transaction:
         self._store = store
         self.events: list[tuple[Event, bytes | Measurement | None]] = []
         self.genes: dict[int, Mapping[str, str]] = {}  # by identity: a file's samples share theirs
+        self.issued: dict[int, bytes] = {}  # whole results, by entry
 
     @property
     def next_seq(self) -> int:
@@ -74,6 +80,18 @@ class Transaction:
 
     def add(self, event: Event, payload: bytes | Measurement | None = None) -> None:
         self.events.append((event, payload))
+
+    def issue(self, issued: ResultIssued, result: Result, *, derived: bool) -> None:
+        """Add a result. If `derived`, its outcome is rounded, and its details are not stored."""
+        self.issued[result.seq] = json = result.model_dump_json().encode()
+        if derived:
+            self.add(issued.model_copy(update={"remainder": remainder_of(result)}))
+        else:
+            self.add(issued, self._store.results.whole.payload(issued, json))
+
+    def keep_whole(self, result_seqs: Collection[int]) -> None:
+        """Store the details of those that are derived, so that they outlast models and upgrades."""
+        self.events += self._store.results.whole.to_keep(result_seqs)
 
     def name_genes(self, genes: Mapping[str, str]) -> None:
         """Give gene names to those of the added measurements' proteins that have none."""
@@ -106,7 +124,8 @@ class Store:
             self.tasks = Tasks(self.history, self.samples)
             self.conflicts = Conflicts(self.history, self.samples)
             self.twins = Twins(self.samples, self.tasks, int(self.setting(EXAMINED) or 0))
-            self.results = Results(self._ledger, self.history, self.samples)
+            whole = WholeResults(self.history, self.samples, self.tasks, self.id)
+            self.results = Results(self._ledger, self.history, self.samples, whole)
             self.qc = Qc(self.samples)
             self.releases = Releases(self.samples, self.results, holds=(self.qc, self.twins))
             self.reviews = Reviews(self.results)
@@ -236,7 +255,9 @@ class Store:
             (event, vocabulary.encode(payload) if isinstance(payload, Measurement) else payload)
             for event, payload in transaction.events
         ]
-        return self._record(encoded, actor) if encoded else []
+        recorded = self._record(encoded, actor) if encoded else []
+        self.results.whole.remember(transaction.issued)
+        return recorded
 
     def _record(self, events: Sequence[tuple[Event, bytes | None]], actor: str) -> list[Event]:
         drafts = [

@@ -19,6 +19,7 @@ from adaptms.domain.events import (
 from adaptms.domain.records import ModelRecord, Snapshot, TaskRecord
 from adaptms.domain.standing import origin_of
 from adaptms.store.history import History
+from adaptms.store.model_bytes import ModelBytes
 from adaptms.store.samples import Samples
 
 
@@ -35,6 +36,7 @@ class Tasks:
         self._history, self._samples = history, samples
         self._records: dict[str, TaskRecord] = {}
         self._artifacts: dict[str, int] = {}  # model or calibration id -> its entry
+        self.model_bytes = ModelBytes(history, samples.vocabulary)
         self._members = lru_cache(maxsize=64)(self._read_members)
 
     def __iter__(self) -> Iterator[TaskRecord]:
@@ -79,7 +81,7 @@ class Tasks:
         """A model or a site calibration, as workers fetch it."""
         for entry in self._history.fetch([self._artifacts.get(artifact_id, 0)]):
             if entry.payload is not None:
-                return entry.payload
+                return self.model_bytes.whole(entry.payload)
         raise NotFoundError(f"model {artifact_id} is not in the store: it may have been erased")
 
     def artifacts_holding(self, sample_ids: Collection[str]) -> set[str]:
@@ -102,6 +104,7 @@ class Tasks:
                 gone = set(event.entries)
                 self._artifacts = {k: seq for k, seq in self._artifacts.items() if seq not in gone}
                 self._members.cache_clear()
+                self.model_bytes.forget()
             case Withdrawn():
                 self._records = {name: record.after(event) for name, record in records.items()}
             case TaskDefined() if name not in records:

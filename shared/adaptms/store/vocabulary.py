@@ -1,6 +1,6 @@
 """Protein ids are stored once; a stored measurement holds their numbers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -56,8 +56,10 @@ class Vocabulary:
         names: list[str] = self._names[numbers].tolist()
         return names
 
+    def numbers(self, proteins: Sequence[str]) -> Ints:
+        """The inverse."""
+        return np.fromiter(map(self._numbers.__getitem__, proteins), "<i4", len(proteins))
+
     def encode(self, measurement: Measurement) -> bytes:
         """The payload of a measurement's entry."""
-        proteins = measurement.proteins
-        numbers = np.fromiter(map(self._numbers.__getitem__, proteins), "<i4", len(proteins))
-        return pack(numbers, measurement.values)
+        return pack(self.numbers(measurement.proteins), measurement.values)

@@ -51,7 +51,7 @@ def test_every_result_is_reproduced(hub):
             'UPDATE ledger SET body = replace(body, \'"diagnosis":"\', \'"diagnosis":"x\')',
             "metadata",
         ),
-        ("UPDATE ledger SET payload = encode(replace(decode(payload), '0.', '1.'))", "result"),
+        ("UPDATE ledger SET payload = payload[:-9] || 'x'::BLOB || payload[-7:]", "result"),
         ("UPDATE ledger SET body = replace(body, '0.', '1.')", "result"),
         ("UPDATE ledger SET actor = 'someone else'", "metadata"),
         ("UPDATE ledger SET recorded_at = '2001'", "result"),
@@ -94,7 +94,8 @@ def test_an_exported_head_catches_a_chain_that_was_written_again(home):
 def test_a_result_that_was_recorded_wrongly_fails_its_replay(hub):
     [entry] = hub._store.history.read(hub._store.results.seqs([SAMPLE]))
     p = repr(entry.event().probabilities["case"])
-    wrong = entry.payload.replace(p.encode(), repr(float(p) + 1e-5).encode())
+    [(_, json)] = hub._store.results.recorded([entry.seq])
+    wrong = json.replace(p.encode(), repr(float(p) + 1e-5).encode())
     with hub._store.transaction("tester") as transaction:
         transaction.add(entry.event(), wrong)
     [problem] = verify(hub._store).problems
@@ -113,7 +114,7 @@ def test_an_audit_bundle_verifies_alone_and_names_nobody_else(hub, tmp_path):
     everything = b"".join(files.values()) + repr(model.sample_ids).encode()
     assert SAMPLE.encode() in everything
     assert b"SIM-000004" not in everything and b"subj-00004" not in everything.lower()
-    for name in (name for name in files if name.startswith("payloads/")):
+    for name in (name for name in files if name.startswith(("payloads/", "results/"))):
         with zipfile.ZipFile(forged := tmp_path / "forged.zip", "w") as archive:
             for other, content in (files | {name: files[name] + b" "}).items():
                 archive.writestr(other, content)

@@ -61,7 +61,8 @@ def test_erasing_leaves_no_value_on_disk_and_the_chain_verifies(
         add(hub, [described(gone, note="a rare remark"), *others])
         define(hub, DISEASE)
         hub.settle()
-        bundle = hub._store.tasks.artifact(hub.tasks.record("disease").model.model_id)
+        seq = hub._store.tasks.artifact_seq(hub.tasks.record("disease").model.model_id)
+        bundle = next(hub._store.history.read([seq])).payload
     middle = bundle[len(bundle) // 2 :][:64]
     assert on_disk(home, values) and on_disk(home, middle)
     with Hub(home) as hub, monkeypatch.context() as patch:

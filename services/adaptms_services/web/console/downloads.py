@@ -55,7 +55,7 @@ def export(
     if superseded and format == "fhir":
         raise InputError("FHIR holds each sample's latest results: export earlier ones as a table")
     seqs = hub.results.choose(samples, task or None, superseded=superseded, as_of=as_of or None)
-    results = (found.parsed() for found in hub.results.present(seqs, as_of or None))
+    results = (found.parsed() for found in hub.results.present(seqs, as_of or None, details=False))
     if format == "fhir":
         return _attachment(fhir.to_fhir(results, hub.browsing.metadata()), "results", format)
     if format == "xlsx" and len(seqs) > tables.MAX_XLSX_RESULTS:

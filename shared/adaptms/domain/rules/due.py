@@ -7,7 +7,7 @@ store holds now, so after a crash, a rollback or a withdrawal the same rule find
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from adaptms.domain.events import Kind, ResultIssued, SiteCalibrated
+from adaptms.domain.events import Activation, Kind, ResultIssued, SiteCalibrated
 from adaptms.domain.names import category
 from adaptms.domain.records import ModelRecord, Snapshot, TaskRecord
 from adaptms.domain.result import Why
@@ -17,6 +17,7 @@ from adaptms.domain.task import Task
 from adaptms.domain.types import Metadata
 
 _WHY: dict[Kind, Why] = {Kind.ROLLED_BACK: "rolled_back", Kind.REBUILT: "rebuilt"}
+_WAVES = ("promoted", "rolled_back", "rebuilt", "site_calibrated", "requested")
 
 
 class Reported(NamedTuple):
@@ -46,6 +47,11 @@ class Job:
     cause: Cause
     planned_seq: int
     excluded: str | None  # set if the task has ceased to apply: the last result must be retracted
+
+    @property
+    def is_rescoring(self) -> bool:
+        """Whether it is one of a wave, which the sample itself did nothing to cause."""
+        return self.cause.why in _WAVES
 
 
 def exclusion(task: Task, sample: Snapshot, parent: ResultIssued | None) -> str | None:
@@ -110,10 +116,21 @@ def _sample_changed(
     return None
 
 
+def _is_spared(activation: Activation, model: ModelRecord, last: ResultIssued) -> bool:
+    """A model that only takes in a correction, and changes next to nothing, leaves results be."""
+    scored = last.status != "no_call"
+    return scored and activation.kind is Kind.PROMOTED and last.model_id in model.spares
+
+
 def _task_changed(
     record: TaskRecord, model: ModelRecord, sample: Snapshot, last: ResultIssued, asked: int
 ) -> Cause | None:
-    if last.model_id != model.model_id and record.activation:
+    outdated = last.model_id != model.model_id
+    if outdated and record.activation and _is_spared(record.activation, model, last):
+        if asked > record.activation.seq:
+            return Cause("requested", asked)
+        outdated = False
+    if outdated and record.activation:
         cause = Cause(_WHY.get(record.activation.kind, "promoted"), record.activation.seq)
     elif last.calibration_id != calibration_for(record, sample):
         version = _version_for(record, sample)

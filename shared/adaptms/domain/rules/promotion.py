@@ -1,7 +1,7 @@
 """When a candidate is built, what becomes of it, and where a rollback leads."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from adaptms.domain import events
 from adaptms.domain.errors import InputError
@@ -13,16 +13,22 @@ from adaptms.domain.sample import UNSPECIFIED
 from adaptms.domain.task import Task
 
 _GROWTH = 0.02  # of the reference, before a scheduled refresh is worth re-scoring everything
+_CORRECTED = 0.01  # of a model's rows: with more, its results are not spared
 
 
 def why_no_candidate(
     record: TaskRecord,
     members: Sequence[Snapshot],
+    chosen: Sequence[Snapshot],
     learnt: Mapping[str, Snapshot | None],
+    doubted: Iterable[str],
     *,
     scheduled: bool,
 ) -> str | None:
-    """None if a candidate is due. `learnt` is the reference of the last one."""
+    """None if a candidate is due. It would learn the `chosen` members.
+
+    The last one `learnt` these rows, and the gate `doubted` those.
+    """
     task, last = record.task, record.candidate
     if last is None or last.task != task or not (record.model or awaits_first_model(record)):
         return None
@@ -33,16 +39,44 @@ def why_no_candidate(
     if isinstance(record.decisions[-1], events.HoldLifted) and isinstance(fate, events.Proposed):
         return None
     present = {member.sample_id: member for member in members}
-    if any(_inputs(task, row) != _inputs(task, present.get(name)) for name, row in learnt.items()):
+    if _corrected(task, learnt, present):
         return None  # a correction does not wait for new labels
-    new = len(present) - len(learnt)
-    needed = record.policy.min_new_labels or math.ceil(_GROWTH * len(learnt))
-    if new >= (needed if scheduled else 1):
+    unlearnt = (present.get(name) for name in doubted if name not in learnt)
+    if isinstance(fate, events.Blocked) and any(
+        row is None or has_changed(row, last.gated_seq) for row in unlearnt
+    ):
+        return None
+    labelled = last.labelled or len(learnt)
+    new = len(present) - labelled
+    needed = record.policy.min_new_labels or math.ceil(_GROWTH * labelled)
+    if (new >= needed or not scheduled) and learnt.keys() != {row.sample_id for row in chosen}:
         return None
     reason = f"{new} new labels since version {last.version}"
+    if new > 0 and not scheduled:
+        reason += f" (none is among the {len(chosen):,} samples selected to learn from)"
     if isinstance(fate, events.Blocked | events.Proposed | events.Rejected):
         reason += f", which is {fate.kind}: {fate.reason}"
     return reason
+
+
+def has_changed(member: Snapshot, since: int) -> bool:
+    return max(member.measurement.seq, member.metadata_seq) > since
+
+
+def is_slight(
+    task: Task,
+    members: Sequence[Snapshot],
+    chosen: Sequence[Snapshot],
+    learnt: Mapping[str, Snapshot | None],
+) -> bool:
+    """Whether the `chosen` members are those once `learnt`, but for a correction or so."""
+    present = {member.sample_id: member for member in members}
+    corrected = _corrected(task, learnt, present)
+    pairs = ((learnt[name], present.get(name)) for name in corrected)
+    if any(then and now and then.subject != now.subject for then, now in pairs):
+        return False  # the earlier results may have been informed by the subject's own label
+    changed = corrected | (learnt.keys() ^ {member.sample_id for member in chosen})
+    return 0 < len(corrected) <= _CORRECTED * len(learnt) and len(changed) < _GROWTH * len(learnt)
 
 
 def awaits_first_model(record: TaskRecord) -> bool:
@@ -98,6 +132,12 @@ def previous_model(record: TaskRecord) -> ModelRecord:
     if len(used) < 2:
         raise InputError(f'"{record.name}" has no earlier model to go back to')
     return record.models[used[-2]]
+
+
+def _corrected(
+    task: Task, learnt: Mapping[str, Snapshot | None], present: Mapping[str, Snapshot]
+) -> set[str]:
+    return {s for s, row in learnt.items() if _inputs(task, row) != _inputs(task, present.get(s))}
 
 
 def _inputs(task: Task, row: Snapshot | None) -> object:
