@@ -32,7 +32,7 @@ class Releases:
             result
             for result in self._store.releases.waiting()
             if result.task_name in tasks and (sample_ids is None or result.sample_id in sample_ids)
-            if not self._is_repeat(result)
+            if self._needs_signing(result)
         ]
         later = [result for result in found if result.seq > (cursor or 0)][: limit + 1]
         pools = last_good_pools(self._store.qc.charts()) if later else []
@@ -90,11 +90,17 @@ class Releases:
             return "it is being scored again"
         return objection(record.policy, result, self._sender(result), actor)
 
+    def _needs_signing(self, result: ResultIssued) -> bool:
+        """A new run amends only what is on hold or gave no call: a changed call goes to review."""
+        releases = self._store.releases
+        if (before := releases.released(result.task_name, result.sample_id)) is None:
+            return not self._is_repeat(result)
+        is_held = releases.state(before.result.seq).state == "on_hold"
+        return is_held or before.result.status != result.status == "called"
+
     def _is_repeat(self, result: ResultIssued) -> bool:
         """A specimen is released once: by its first run that has a call and is not on hold."""
         releases = self._store.releases
-        if releases.released(result.task_name, result.sample_id):
-            return False
         for run in self._store.twins.specimen(result.sample_id):
             if run.sample_id == result.sample_id:
                 break

@@ -157,4 +157,6 @@ def check(month):
     calls = [result for result in calls if result["status"] == "called"]
     assert len(calls) > len(sound) / 2
     assert [r["sample_id"] for r in calls if r["call"] != month.truth[r["subject"]]] == []
+    waiting = ana.get("/api/releases")["items"]
+    assert {one["state"] for one in waiting} == {"on_hold"}  # and no other chore is left
     assert ana.post("/api/verify", {})["ok"]

@@ -1,5 +1,6 @@
 import json
 import re
+import zipfile
 
 import pytest
 
@@ -167,6 +168,10 @@ def test_the_commands(adaptms, home, lab):
     adaptms("task edit disease --label inverted")
     assert re.search("called (.*) is now called (?!\\1)", adaptms("amend --reason x", first.id).out)
     assert "amended" in adaptms("history", first.id).out
+    adaptms("bundle b.zip --sample", first.id), adaptms("verify b.zip")
+    with zipfile.ZipFile("b.zip") as bundle:
+        kinds = {entry["kind"] for entry in json.loads(bundle.read("manifest.json"))["entries"]}
+    assert kinds >= {"released", "amended"}
 
 
 def test_the_console(hub, lab, admin):
