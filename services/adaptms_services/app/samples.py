@@ -171,5 +171,5 @@ def _shown(sample: Snapshot) -> StoredSample:
         sample_id=sample.sample_id,
         withdrawn=sample.withdrawn,
         metadata=dict(sample.metadata),
-        measurement=sample.measurement,
+        measurement=sample.measurement.model_copy(update={"fingerprint": ""}),
     )

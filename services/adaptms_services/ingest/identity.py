@@ -64,7 +64,7 @@ def place(store: Store, events: Sequence[SampleEvent]) -> list[Placement]:
 def _place(store: Store, event: SampleEvent) -> Placement:
     measured, current = event.measurement, store.samples.get(event.sample_id)
     if current is None:
-        return Placement(event, measured and "new")
+        return Placement(event, "new" if measured else None)
     conflicts = store.conflicts.under(event.sample_id)
     if measured is None:
         return _row(event, current, conflicts)

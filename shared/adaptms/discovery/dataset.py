@@ -99,7 +99,7 @@ def build_dataset(
     _require_classes(groups, settings)
 
     flow = [_step("Read, with zero and infinity as missing", everything.values)]
-    rows = np.flatnonzero(groups != "")
+    rows: Ints = np.flatnonzero(groups != "")
     flow.append(_step("Labelled", everything.values[rows]))
     failed = failed_runs(everything.values[rows]) if settings.outliers else {}
     outliers = {everything.sample_ids[rows[i]]: why for i, why in failed.items()}

@@ -103,13 +103,13 @@ def _labelled(
         names = ", ".join(everyone[row].id for row in sorted(doubted)[:10])
         notes.append(f"{len(doubted)} runs were left out, as twins whose labels differ: {names}.")
     sides = [side for side, group in enumerate(groups) for _ in group]
-    kept = [row for row in range(len(everyone)) if row not in doubted]
+    rows = [row for row in range(len(everyone)) if row not in doubted]
     linked = link_subjects(everyone, specimens)
-    everyone = [linked[row] for row in kept]
+    everyone = [linked[row] for row in rows]
     if plan.shuffle_labels:
         everyone = shuffle_labels(everyone, task, np.random.default_rng([plan.seed, 1]))
     reference, *sets = (
-        [sample for sample, row in zip(everyone, kept, strict=True) if sides[row] == side]
+        [sample for sample, row in zip(everyone, rows, strict=True) if sides[row] == side]
         for side in range(len(groups))
     )
     if not all((reference, *sets)):

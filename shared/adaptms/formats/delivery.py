@@ -6,7 +6,9 @@ from pathlib import Path, PureWindowsPath
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import category
-from adaptms.domain.sample import Sample, SampleEvent
+from adaptms.domain.rules.failed_runs import has_failed
+from adaptms.domain.rules.revisions import is_plainly_same
+from adaptms.domain.sample import Measurement, Sample, SampleEvent
 from adaptms.domain.types import Metadata
 from adaptms.formats import mismatches
 from adaptms.formats.folder_options import options_for
@@ -96,7 +98,7 @@ def load_samples(
     files = [f for p in map(Path, paths) for f in (find_files(p) if p.is_dir() else [p])]
     uploads = [Upload(file, str(file)) for file in files]
     delivery = read_delivery(uploads, Upload(Path(sheet), str(sheet)) if sheet else None, options)
-    samples: dict[str, Sample] = {}  # as in the store, a later file's run replaces an earlier one
+    samples: dict[str, Sample] = {}
     subjects: dict[str, str] = {}  # "p7" and "P7" are one person
     genes: dict[str, str] = {}
     for part in delivery.parts:
@@ -105,12 +107,27 @@ def load_samples(
         wanted = set(part.read.samples)
         for index, event in enumerate(e for e in part.events if e.sample_id in wanted):
             assert event.measurement is not None
+            first = samples.get(event.sample_id)
+            if first and not _replaces(event, event.measurement, first.measurement):
+                continue
             about = {title: value for title, value in event.metadata.items() if value is not None}
             subject = about.get("subject", event.sample_id)
             subject = subjects.setdefault(category(subject), subject)
             samples[event.sample_id] = Sample(event.sample_id, subject, event.measurement, about)
             genes |= {} if index else event.genes
     return list(samples.values()), genes
+
+
+def _replaces(event: SampleEvent, new: Measurement, first: Measurement) -> bool:
+    """Whether a later file's run stands for its id. A study has nobody to settle a conflict."""
+    if has_failed(len(new.proteins), len(first.proteins)):
+        return False
+    if not (event.revises or is_plainly_same(first, new)):
+        raise InputError(
+            f'{event.source.name}: "{event.sample_id}" is in an earlier file too, with other '
+            "values. Leave one out or, if they are the same sample, give --revises."
+        )
+    return True
 
 
 def _read_all(files: Sequence[Upload], sheet: Upload | None, options: ReadOptions) -> list[_File]:

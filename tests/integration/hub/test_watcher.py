@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -69,6 +70,18 @@ def test_a_file_is_taken_when_quiet_and_supersedes_itself_if_it_grows(bench, lab
     path.write_text("".join(lines))
     assert bench.after(QUIET) == {sample.id: 2}
     assert bench.measured(sample.id).hash == sample.measurement.hash
+
+
+def test_a_reused_name_is_held_with_its_folders_sheet(bench, lab, caplog):
+    first, other = (replace(s, metadata={"diagnosis": s.id}) for s in lab.draw(2))
+    for plate, run in (("plate1", first), ("plate2", replace(other, id=first.id))):
+        write_matrix([run], bench.folder / plate / "r.pg_matrix.tsv")
+        assert bench.after(QUIET) == {first.id: 1}
+        write_sheet([run], bench.folder / plate / "samples.csv")
+        bench.after(QUIET)
+    assert "plate2/r.pg_matrix.tsv is held" in caplog.text
+    [conflict] = bench.hub.identity.conflicts().items
+    assert (conflict.stored.metadata, conflict.held.metadata) == (first.metadata, other.metadata)
 
 
 def test_it_catches_up_without_undoing_corrections(bench, lab):

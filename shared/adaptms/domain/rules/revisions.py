@@ -37,6 +37,12 @@ def has_grown(stored: Measurement, new: Measurement) -> bool:
     return altered <= min(same, max(1, _ALTERED * len(places)))
 
 
+def is_plainly_same(first: Measurement, new: Measurement) -> bool:
+    """Without a cohort to judge by."""
+    apart = prints.distance(prints.of(first), prints.of(new))
+    return bool(apart < SEARCHED_AGAIN) or has_grown(first, new)
+
+
 def compare(stored: Fingerprints, new: Fingerprints, others: Fingerprints) -> Comparison:
     """Whether they are twins, given the `others` that are most like the stored run."""
     apart = float(prints.distance(stored, new))
@@ -47,8 +53,8 @@ def compare(stored: Fingerprints, new: Fingerprints, others: Fingerprints) -> Co
         return Comparison(apart < SEARCHED_AGAIN, found, None)
     ratio, _ = limit(around[order], int((stored["tags"] > 0).sum()))
     strangers = min(float(around[order[STRANGER - 1]]), usual_apart(others[order]))
-    is_same = apart <= max(ratio * strangers, min(SEARCHED_AGAIN, strangers / 2))
-    return Comparison(bool(is_same), found, round(strangers, 4))
+    is_same = apart <= max(float(ratio) * strangers, min(SEARCHED_AGAIN, strangers / 2))
+    return Comparison(is_same, found, round(strangers, 4))
 
 
 def has_same_gaps(stored: Fingerprints, new: Fingerprints, others: Fingerprints) -> bool:
