@@ -1,12 +1,18 @@
 """Pools, blanks and holds, through the API, the console and the command line."""
 
 import json
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
+from adaptms.domain.events import ANNOUNCED
+from adaptms.domain.sample import SampleEvent
 from adaptms.simulation.files import write_matrix, write_sheet
+from adaptms.store.store import Store
 from adaptms_services.cli.main import main
 from adaptms_services.hub import Hub
+from adaptms_services.ingest.worker import ingest
 from tests.integration.hub.steps import add, described, label, refresh, results
 
 
@@ -113,6 +119,34 @@ def test_a_hold_outlasts_a_restart_a_correction_and_an_erasure(home, lab):
         assert held(hub) == ids(patients[1:])
     with Hub(home) as hub:
         assert held(hub) == ids(patients[1:])
+
+
+def test_pools_under_one_name_are_each_charted_and_announced(hub, lab):
+    patients = lab.draw(1)
+    for runs in [*(good(lab) for _ in range(4)), patients, [lab.fail(lab.pool())], good(lab)]:
+        add(hub, runs if runs is patients else [replace(runs[0], id="QC")])
+    [chart], [hold] = hub.qc.report(9).charts, hub.qc.holds()
+    assert [run.verdict for run in chart.runs[3:]] == ["passed", "failed", "passed"]
+    hub.qc.clear(hold.hold_id, "a bubble", "tester")
+    news = [e.event() for e in hub._store.history.search(kinds=ANNOUNCED, limit=9)][::-1]
+    assert [(e.kind, e.actor, list(e.samples)) for e in news] == [
+        ("qc_hold", "qc", ids(patients)),
+        ("qc_cleared", "tester", ids(patients)),
+    ]
+
+
+@pytest.mark.parametrize("crashed", [True, False])
+def test_unjudged_pools_hold_after_a_crash_but_not_after_an_upgrade(home, lab, crashed):
+    patients = lab.draw(2)
+    if crashed:
+        Hub(home).close()
+    with closing(Store(home)) as store:
+        runs = [*good(lab, 4), *patients, *bad(lab)]
+        ingest(store, [SampleEvent(s.id, s.measurement, s.metadata) for s in runs], "tester")
+    with Hub(home) as hub:
+        hub.wait()
+        assert held(hub) == ids(patients) * crashed
+        assert hub.qc.report(1).charts[0].runs[0].verdict == "failed"
 
 
 def test_the_console_charts_restarts_and_clears(hub, admin, lab):
