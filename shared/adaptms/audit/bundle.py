@@ -15,7 +15,7 @@ from adaptms.audit.findings import Findings
 from adaptms.audit.replay import difference
 from adaptms.audit.verify import sources_of
 from adaptms.domain.errors import InputError
-from adaptms.domain.events import ArtifactStored, Kind, ModelBuilt, ResultIssued
+from adaptms.domain.events import ArtifactStored, Kind, ModelBuilt, ResultIssued, StateChanged
 from adaptms.domain.ledger import Head, Verification
 from adaptms.domain.result import Result
 from adaptms.domain.sample import Measurement
@@ -33,11 +33,15 @@ _LINK_BYTES = 32
 
 
 def write_bundle(store: Store, result_seqs: Collection[int], path: Path) -> None:
-    """Write these results, their sources, and the links that tie them to the ledger's head."""
+    """Write these results, their sources and releases, and the links to the ledger's head."""
     events = (entry.event() for entry in store.history.get(result_seqs))
     if not (results := [event for event in events if isinstance(event, ResultIssued)]):
         raise InputError("there is no result to put in a bundle")
     seqs = {*result_seqs, *(seq for result in results for seq in sources_of(store, result))}
+    ids = {result.result_id for result in results}
+    for entry in store.history.of_samples({result.sample_id for result in results}):
+        if isinstance(change := entry.event(), StateChanged) and change.result_id in ids:
+            seqs.add(entry.seq)
     head, entries, proteins = store.head, [], {}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for entry in store.history.read(seqs):
