@@ -6,7 +6,7 @@ from itertools import repeat
 
 from adaptms.domain import events as facts
 from adaptms.domain import fingerprint
-from adaptms.domain.rules.revisions import SEARCHED_AGAIN, has_grown
+from adaptms.domain.rules.revisions import has_grown, is_plainly_same
 from adaptms.domain.sample import Measurement, SampleEvent
 from adaptms.domain.source import Source
 from adaptms.store.store import Store, Transaction
@@ -207,11 +207,7 @@ def _foreseen(
     elif alone.measurement in ("unchanged", "superseded") and not event.revises:
         update = {"measurement": "superseded", "note": _SUPERSEDED, "file": event.source.name}
         return alone.model_copy(update=update)
-    elif not (
-        fingerprint.distance(fingerprint.of(first), fingerprint.of(second)) < SEARCHED_AGAIN
-        or event.revises
-        or has_grown(first, second)
-    ):
+    elif not (event.revises or is_plainly_same(first, second)):
         return _not_taken(event, "held", "values")
     return alone.model_copy(update={"measurement": fate, "note": None, "file": None})
 

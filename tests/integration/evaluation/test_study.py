@@ -85,7 +85,8 @@ def test_shuffled_labels_give_chance_on_every_path(shuffled):
     assert np.mean(aucs(shuffled)) == pytest.approx(0.5, abs=0.1)
 
 
-def test_the_shuffle_check_would_show_a_leak():
+def test_the_shuffle_check_would_show_a_leak(monkeypatch):
+    monkeypatch.setattr("adaptms.evaluation.study.specimen_rows", lambda _: [])  # twins go unseen
     rng = np.random.default_rng(0)
     first = Lab(proteins=80, effect=0, confounding=0, missing=0).draw(80, "north")
     strangers = [replace(twin, subject=twin.id) for twin in twins(first, rng)]

@@ -141,6 +141,16 @@ def test_the_search_is_in_the_provenance(hub, lab, reference, tmp_path):
     assert (source["engine_version"], source["library"]) == ("2.1", "human.speclib")
 
 
+def test_a_study_refuses_two_people_under_one_name(lab, tmp_path):
+    one, other = lab.draw(2)
+    runs = one, searched_again(one), lab.fail(one), replace(other, id=one.id)
+    files = [write_matrix([run], tmp_path / str(i) / "m.tsv") for i, run in enumerate(runs)]
+    [kept], _ = load_samples(files[:3])
+    assert kept.measurement.values == pytest.approx(runs[1].measurement.values, rel=1e-3)
+    with pytest.raises(InputError, match="earlier file too"):
+        load_samples(files)
+
+
 @pytest.mark.skipif(
     "ADAPTMS_DATA" not in os.environ, reason="needs the real cohorts in ADAPTMS_DATA"
 )
