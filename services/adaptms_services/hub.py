@@ -75,7 +75,7 @@ class Hub:
         self.proposals = Proposals(store, self._scorer, refresher)
         self.watchers = Watchers(store, serving)
         self.identity = Identity(store)
-        self.overview = Overview(store, self.identity, self.tasks)
+        self.overview = Overview(store, self.identity, self.tasks, self.sites)
 
         self._wired = ExitStack()
         self._wired.callback(store.close)

@@ -7,6 +7,8 @@ from pydantic import Field
 from adaptms.domain.change import Change, Difference
 from adaptms.domain.ledger import LedgerEntry
 from adaptms.domain.outcome import Status
+from adaptms.domain.rules.qualification import caution
+from adaptms.domain.standing import SiteStanding
 from adaptms.domain.state import State
 from adaptms.domain.summary import Feature
 from adaptms.domain.types import Value
@@ -18,11 +20,12 @@ class Call(Value):
     call: str | None
     probabilities: dict[str, float] | None = None
     contaminated: tuple[str, ...] = ()
+    standing: SiteStanding | None = None
 
     @property
     def words(self) -> str:
         said = f"{self.status} {self.call}" if self.call else self.status
-        return ", ".join((said, *self.contaminated))
+        return ", ".join(filter(None, (said, *self.contaminated, caution(self.standing))))
 
 
 class Waiting(Call):

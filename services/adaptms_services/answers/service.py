@@ -8,6 +8,7 @@ from adaptms.domain.events import Refused
 from adaptms.domain.types import Value
 from adaptms_services.answers.audit import Identity
 from adaptms_services.answers.redis import RedisStatus
+from adaptms_services.answers.sites import SiteState
 from adaptms_services.answers.tasks import TaskStanding
 from adaptms_services.answers.watchers import WatcherStatus
 
@@ -65,6 +66,7 @@ class Contents(Value):
     to_release: int = Field(description="Results that wait for a person.")
     ledger_entries: int
     tasks: list[TaskStanding]
+    sites: list[SiteState]
     refused: list[Refused] = Field(description="The latest.")
     warnings: list[str] = Field(description="Lost entries, or an erasure that is not finished.")
 

@@ -25,6 +25,7 @@ class TaskStanding(Value):
     proposals: int = Field(description="Changes that wait for approval.")
     model_id: str | None
     model_version: int | None
+    at_chance: bool = Field(description="That model has shown no skill, and so makes no call.")
     held: bool
     last_decision: Decision | None
     calibrated_sites: list[str]

@@ -16,7 +16,7 @@ from adaptms.method.classifiers import check_classifier
 from adaptms.store.membership import membership
 from adaptms.store.store import Store
 from adaptms_services.answers.tasks import Defined, Monitored, TaskStanding
-from adaptms_services.scheduler.alerts import monitor
+from adaptms_services.scheduler.alerts import Monitor
 from adaptms_services.scheduler.refresh import shortage
 from adaptms_services.scheduler.triggers import trigger_of
 
@@ -35,7 +35,7 @@ def _edited(part: _Part, fields: Json) -> _Part:
 
 class Tasks:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self._monitor = store, Monitor(store)
 
     def define(self, task: Task, policy: Policy, actor: str) -> Defined:
         """Add a task, or define one anew. Approval and release change only if they are named."""
@@ -88,6 +88,7 @@ class Tasks:
             proposals=len(record.proposals),
             model_id=model.model_id if model else None,
             model_version=model.version if model else None,
+            at_chance=model is not None and model.summary.at_chance,
             held=record.held,
             last_decision=record.decisions[-1] if record.decisions else None,
             calibrated_sites=sorted(
@@ -110,7 +111,7 @@ class Tasks:
 
     def monitor(self, name: str) -> Monitored:
         """Live accuracy, drift by site and instrument, and what confounds the label."""
-        return monitor(self._store, self._store.tasks.find(name))
+        return self._monitor.report(self._store.tasks.find(name))
 
     def studied(self, name: str, subjects: Iterable[str]) -> list[str]:
         """Those of these subjects whose labels chose the task's panel."""

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from adaptms.domain import events
 from adaptms.domain.ledger import LedgerEntry
+from adaptms.domain.result import ResultBrief
+from adaptms.domain.rules.qualification import caution
 from adaptms_services.cli.output import plain, when
 
 _WIDEST = 200  # `--json` has the rest
@@ -53,22 +55,28 @@ def _gist(entry: LedgerEntry) -> object:
             return f"twin of {event.twin}: {event.distance} apart, and strangers {event.strangers}"
         case events.CallChanged():
             was = _said(event.previous_status, event.previous_call)
-            notes = ", ".join((event.why, *event.contaminated))
+            notes = ", ".join((event.why, *event.contaminated, *_cautions(event)))
             return f"{was} to {_said(event.status, event.call)} ({notes})"
         case events.ResultIssued():
-            notes = ", ".join((event.why, *event.quality.contaminated))
+            notes = ", ".join((event.why, *event.quality.contaminated, *_cautions(event)))
             return f"{_said(event.status, event.call)} ({notes})"
         case events.StateChanged():
             return f"{event.state}: result {event.result_id}. {event.reason}"
         case events.ControlJudged():
             return f"{event.verdict} {event.reason}".strip()
-        case events.QcNews() | events.RunLeftOut():
+        case events.QcNews() | events.RunLeftOut() | events.StandingChanged():
             return event.reason
+        case events.SiteCalibrated():
+            return f'site "{event.site}": {event.words}'
         case events.Decision():
             return decided(event)
         case events.AccessChanged():
             return f"token {event.name} ({event.role}) {event.change}"
     return entry.body
+
+
+def _cautions(result: ResultBrief) -> list[str]:
+    return [doubt] if (doubt := caution(result.standing)) else []
 
 
 def _said(status: str, call: str | None) -> str:

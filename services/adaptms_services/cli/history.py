@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from adaptms.domain.errors import InputError
+from adaptms.domain.rules.qualification import caution
 from adaptms_services.answers.results import SubjectHistory
 from adaptms_services.answers.samples import SampleHistory
 from adaptms_services.cli.context import connect, sample_or_subject
@@ -55,7 +56,7 @@ def _show_subject(found: SubjectHistory) -> None:
             {"sample": visit.sample_id, "collected": visit.collected_at, "label": visit.label}
             | {"status": visit.status, "call": visit.call}
             | {f"P({name})": f"{p:.3f}" for name, p in (visit.probabilities or {}).items()}
-            | {"contaminated": visit.quality.contaminated}
+            | {"contaminated": visit.quality.contaminated, "caution": caution(visit.standing)}
             | {"issued": visit.issued, "state": visit.state if visit.issued else None}
             for visit in course.visits
         )

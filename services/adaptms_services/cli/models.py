@@ -21,6 +21,7 @@ from adaptms_services.cli.entries import decided
 from adaptms_services.cli.options import AsJson, OfTask, Reason, Samples, TaskName, group
 from adaptms_services.cli.output import emit, fields, say, table, when
 from adaptms_services.cli.proposals import print_impact
+from adaptms_services.cli.tasks import AT_CHANCE
 from adaptms_services.client import Client
 
 Version = Annotated[
@@ -40,6 +41,8 @@ def refresh(ctx: typer.Context, task: TaskName = None, as_json: AsJson = False) 
     """Build and gate a new model for each task whose reference has changed, and wait."""
     with connect(ctx, writes=True) as client:
         reports = [client.post(f"{p}/refresh", None, Refreshed) for p in task_paths(client, task)]
+        in_use = (f"{task_path(client, r.task)}/models/{r.model_id}" for r in reports if r.model_id)
+        useless = {m.task for path in in_use if (m := client.get(path, ModelVersion)).at_chance}
     if as_json:
         emit(reports)
     elif not reports:
@@ -47,8 +50,9 @@ def refresh(ctx: typer.Context, task: TaskName = None, as_json: AsJson = False) 
     for report in [] if as_json else reports:
         new = f"has a new version {report.candidate_version}, {report.outcome}"
         fate = _OUTCOMES.get(report.outcome, new)
-        in_use = f" Version {report.model_version} is in use." * bool(report.model_version)
-        say(f'"{report.task}" {fate}: {report.reason.rstrip(".")}.{in_use}')
+        chance = f": it {AT_CHANCE}" * (report.task in useless)
+        used = f" Version {report.model_version} is in use{chance}." * bool(report.model_version)
+        say(f'"{report.task}" {fate}: {report.reason.rstrip(".")}.{used}')
         if report.outcome == "proposed":
             say("See what it would change with `adaptms proposals`.")
         if report.suspects and report.outcome != "unchanged":
@@ -83,7 +87,9 @@ def show(
         found = client.get(f"{path}/models/{segment(version, 'model')}", ModelVersion)
     if as_json:
         return emit([found])
-    fields(dict(found) | {"decisions": None, "features": None})
+    fields(
+        dict(found) | {"decisions": None, "features": None, "sites": [s.words for s in found.sites]}
+    )
     say()
     table({"at": when(made.at), "decision": decided(made)} for made in found.decisions)
     say()
@@ -194,6 +200,7 @@ def _model_row(model: ModelVersion) -> dict[str, object]:
         "samples": model.samples,
         "features": model.feature_count,
         "auc": model.metrics.auc,
+        "at chance": model.at_chance or None,
         "brier": model.metrics.brier,
         "last decision": [decided(made) for made in model.decisions[-1:]],
     }

@@ -32,12 +32,17 @@ def _show(report: Monitored) -> None:
         say()
         say("Recent runs")
         table(
-            {"of": f"{group.by} {group.name or '(none)'}"}
+            {"of": f"{group.by} {group.name or '(none)'}", "drift": group.words}
             | group.recent.model_dump(exclude={"scores"})
             for group in drift.groups
         )
     say()
     alerts = [*drift.alerts, *report.confounding]
-    for message in [f"Alert: {alert.message}" for alert in alerts] or ["No alerts."]:
-        say(message)
+    few = [group for group in drift.groups if group.verdict == "too_few"]
+    for alert in alerts:
+        say(f"Alert: {alert.message}")
+    for group in few:
+        say(f"{group.by.title()} {group.name or '(none)'}: {group.words}, at {group.runs} runs.")
+    if not (alerts or few):
+        say("No alerts." if drift.groups else "No run has come since the first model.")
     say()

@@ -42,6 +42,8 @@ def print_results(found: Iterable["Result"], *, dated: bool = False) -> None:
 
 
 def _row(result: "Result", dated: bool) -> dict[str, object]:
+    from adaptms.domain.rules.qualification import caution
+
     probability = (result.probabilities or {}).get(result.call or "")
     row: dict[str, object] = {
         "sample": result.sample_id,
@@ -57,4 +59,6 @@ def _row(result: "Result", dated: bool) -> dict[str, object]:
         why = result.why + ", call changed" * result.call_changed
         row |= {"issued": when(result.issued_at), "why": why, "result": result.result_id}
     row["contaminated"] = result.quality.contaminated
-    return row | {"reason": result.reason, "note": result.state_reason}
+    doubt = caution(result.standing)
+    row["standing"] = doubt and result.standing and result.standing.state
+    return row | {"reason": result.reason or doubt, "note": result.state_reason}

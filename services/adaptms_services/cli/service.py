@@ -92,6 +92,7 @@ def worker(redis: Annotated[str, _REDIS], log_level: LogLevel = "info") -> None:
 def status(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Show the store, backlog, workers, tasks, watchers and refused files."""
     from adaptms_services.answers.service import Status
+    from adaptms_services.cli.sites import site_row
     from adaptms_services.cli.tasks import task_row
 
     with connect(ctx) as client:
@@ -108,10 +109,14 @@ def status(ctx: typer.Context, as_json: AsJson = False) -> None:
         shown["redis"]["workers"] = [worker.name for worker in found.redis.workers] or 0
     fields(
         shown
-        | {"tasks": None, "refused": None, "watchers": None, "awaiting": found.awaiting or None}
+        | dict.fromkeys(("tasks", "sites", "refused", "watchers"))
+        | {"awaiting": found.awaiting or None}
     )
     say()
     table(map(task_row, found.tasks), "No tasks yet.")
+    if found.sites:
+        say()
+        table(map(site_row, found.sites))
     for watcher in found.watchers:
         say()
         say(

@@ -16,6 +16,8 @@ from adaptms_services.cli.options import AsJson, Reason, TaskName, expands, grou
 from adaptms_services.cli.output import emit, fields, say, table, when
 from adaptms_services.cli.proposals import print_differences
 
+AT_CHANCE = "is at chance, and makes no call"
+
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
 task = group("Define, edit, list, show and remove diagnostic questions.", "list")
@@ -36,6 +38,10 @@ def add(
     with connect(ctx, writes=True) as client:
         body = {"task": {"name": name, **definition}, "policy": policy}
         found = client.post("/api/tasks", body, Defined)
+    if not (as_json or found.lacks):
+        with connect(ctx) as client:  # without a serving hub, its model has been built by now
+            now = client.get(task_path(client, name), TaskStanding)
+        found = found.model_copy(update={"model_id": now.model_id, "at_chance": now.at_chance})
     return emit([found]) if as_json else _print_defined(found)
 
 
@@ -93,6 +99,12 @@ def remove(ctx: typer.Context, name: Name, reason: Reason = None, as_json: AsJso
     return emit([found]) if as_json else say(f'Task "{name}" is removed; its results are kept.')
 
 
+def _fitness(found: TaskStanding) -> str:
+    if found.model_id is None:
+        return "That is enough for a model: `adaptms models` will show how good it is."
+    return f"Its model {AT_CHANCE}." if found.at_chance else "It is ready."
+
+
 def _print_defined(found: Defined) -> None:
     if found.changes:
         say(f'Task "{found.name}" is changed:')
@@ -100,7 +112,7 @@ def _print_defined(found: Defined) -> None:
     elif found.existed:
         say(f'Task "{found.name}" was so defined already.')
     counts = ", ".join(f"{count} {label}" for label, count in found.reference.items())
-    state = f"It {found.lacks}." if found.lacks else "It is ready."
+    state = f"It {found.lacks}." if found.lacks else _fitness(found)
     say(f'Task "{found.name}" has a reference of {counts}. {state}')
     if found.policy.approval == "manual":
         say("Approval is manual: no model is used until it is approved (`adaptms proposals`).")
@@ -117,6 +129,7 @@ def task_row(found: TaskStanding) -> dict[str, object]:
         "reference": found.reference,
         "method": found.task.method,
         "model": version and f"v{version}{' (held)' if found.held else ''}",
+        "warning": f"its model {AT_CHANCE}" if found.at_chance else None,
         "to approve": found.proposals or None,
         "labels of no class": found.stray_labels,
         "lacks": found.lacks,

@@ -1,5 +1,7 @@
 """How a task is doing, as monitoring answers. A figure that the data cannot give is None."""
 
+from typing import Literal
+
 from adaptms.domain.evidence import Alert
 from adaptms.domain.summary import Feature
 from adaptms.domain.types import Value
@@ -75,16 +77,22 @@ class RunMeans(Value):
 
 
 class RunGroup(Value):
-    """The runs of one site or instrument, beside the `rest`."""
+    """The runs of one site or instrument, beside those of the reference."""
 
     by: str  # the column
     name: str
     runs: int
     last: str
+    verdict: Literal["too_few", "steady", "alert"]
     alerts: list[str]  # their keys
     recent: RunMeans
     earlier: RunMeans
-    rest: RunMeans
+    reference: RunMeans  # its own there, if it has enough, or else all
+
+    @property
+    def words(self) -> str:
+        """The verdict, for people."""
+        return {"too_few": "too few to tell", "steady": "none found"}.get(self.verdict, "alert")
 
 
 class Drift(Value):

@@ -1,4 +1,4 @@
-"""Where a group's runs changed: against its own earlier runs, and against the other groups.
+"""Where a group's runs changed: against its own earlier runs, and against the reference.
 
 Runs are compared at fixed points of the group's sequence, so looking often adds no alarms.
 """
@@ -10,13 +10,15 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtr
 
-from adaptms.domain.types import Floats, Ints, Mask
+from adaptms.domain.types import Floats, Mask
 
 RECENT, EARLIER = 20, 500  # runs
 _WINDOWS = (RECENT, 60)  # the longer one finds smaller changes
 _STEP = 10
 _LEVEL = 1e-4  # per comparison
 _EPISODE_GAP = 100  # runs without an alarm, after which the next one is news again
+
+Baseline = Literal["earlier", "reference"]
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,14 @@ class Change:
     """The first sign of a metric's latest change in one direction."""
 
     metric: Metric
-    against: Literal["earlier", "rest"]
+    against: Baseline
     end: int  # how many runs the group had by then
     window: int
     now: float
     usual: float
 
 
-def running_sums(values: Floats) -> Floats:
+def _running_sums(values: Floats) -> Floats:
     """(count, sum and sum of squares; rows + 1; metrics), of the rows before each."""
     known = np.where(np.isfinite(values), values, 0)
     sums = np.zeros((3, len(values) + 1, values.shape[1]))
@@ -62,32 +64,31 @@ def running_sums(values: Floats) -> Floats:
     return sums
 
 
-def changes(values: Floats, sums: Floats, rows: Ints) -> Iterator[Change]:
-    """Those still seen within a group's latest runs. `sums` are the running sums of `values`."""
-    if len(rows) < RECENT:
+def changes(values: Floats, reference: Floats | None = None) -> Iterator[Change]:
+    """In a group's (runs, metrics): against its own earlier runs, or against `reference` runs.
+
+    The reference is today's, so only the latest look is held against it.
+    """
+    if len(values) < RECENT:
         return
-    looks = np.arange(RECENT, len(rows) + 1, _STEP)
+    looks = np.arange(RECENT, len(values) + 1, _STEP)[0 if reference is None else -1 :]
     ends, windows = np.repeat(looks, len(_WINDOWS)), np.tile(_WINDOWS, len(looks))
     starts = np.maximum(ends - windows, 0)
-    own = running_sums(values[rows])
-    recent = _moments(own[:, ends] - own[:, starts])
-    baselines: dict[Literal["earlier", "rest"], Floats] = {
-        "earlier": own[:, starts] - own[:, np.maximum(starts - EARLIER, 0)]
-    }
-    if rows[0] > 0:  # the first group is what the others differ from
-        baselines["rest"] = sums[:, rows[ends - 1] + 1] - own[:, ends]
-    for against, baseline in baselines.items():
-        usual = _moments(baseline)
-        changed, rose = _changed(recent, usual), recent[1] > usual[1]
-        for i in np.flatnonzero(changed.any(0)):
-            for way in (rose, ~rose):
-                hits = np.flatnonzero(changed[:, i] & way[:, i])
-                if len(hits) and len(rows) - ends[hits[-1]] <= EARLIER:
-                    k = hits[np.diff(ends[hits], prepend=-np.inf) > _EPISODE_GAP][-1]
-                    means = float(recent[1][k, i]), float(usual[1][k, i])
-                    yield Change(
-                        METRICS[i], against, int(ends[k]), int(ends[k] - starts[k]), *means
-                    )
+    own = _running_sums(values)
+    if reference is None:
+        baseline = own[:, starts] - own[:, np.maximum(starts - EARLIER, 0)]
+    else:
+        baseline = _running_sums(reference)[:, [-1] * len(ends)]
+    recent, usual = _moments(own[:, ends] - own[:, starts]), _moments(baseline)
+    changed, rose = _changed(recent, usual), recent[1] > usual[1]
+    for i in np.flatnonzero(changed.any(0)):
+        for way in (rose, ~rose):
+            hits = np.flatnonzero(changed[:, i] & way[:, i])
+            if len(hits) and len(values) - ends[hits[-1]] <= EARLIER:
+                k = hits[np.diff(ends[hits], prepend=-np.inf) > _EPISODE_GAP][-1]
+                means = float(recent[1][k, i]), float(usual[1][k, i])
+                against: Baseline = "earlier" if reference is None else "reference"
+                yield Change(METRICS[i], against, int(ends[k]), int(ends[k] - starts[k]), *means)
 
 
 def _moments(sums: Floats) -> tuple[Floats, Floats, Floats]:

@@ -9,51 +9,72 @@ from adaptms.domain.monitoring import Drift, RunGroup, RunMeans
 from adaptms.domain.names import category
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Ints, Metadata
-from adaptms.monitoring.changes import EARLIER, METRICS, RECENT, Change, changes, running_sums
+from adaptms.monitoring.changes import EARLIER, METRICS, RECENT, Change, changes
 from adaptms.monitoring.grouping import rows_by
 from adaptms.monitoring.observations import Observation, probabilities_of
 
 _LISTED = 50  # groups per column, the most recently active, so that the cost stays bounded
+_COLUMNS = ("site", "instrument")
+_SHIFT, _SCORE = ([metric.name for metric in METRICS].index(name) for name in ("shift", "score"))
 
 
-def drift(task: Task, observations: Sequence[Observation]) -> Drift:
-    """Each site's and instrument's runs, and what has changed in them."""
-    p = probabilities_of(task, observations)
-    quality = [[getattr(o.quality, metric.name) for o in observations] for metric in METRICS[:-1]]
-    # Which way a result leans holds still while better models sharpen the probabilities.
-    leaning = np.where(np.isnan(p[:, 0]), np.nan, p.argmax(1) > 0)
-    values = np.column_stack([*np.array(quality, dtype=float), leaning])
-    sums = running_sums(values)
+def drift(
+    task: Task, observations: Sequence[Observation], reference: Sequence[Observation] = ()
+) -> Drift:
+    """Each site's and instrument's runs, beside their own earlier ones and the reference's."""
+    (values, scores), (usual, usual_scores) = (
+        _measures(task, o) for o in (observations, reference)
+    )
+    unqualified = np.array([observation.unqualified for observation in observations])
+    homes = {
+        column: {
+            category(k): v for k, v in rows_by([o.metadata for o in reference], column).items()
+        }
+        for column in _COLUMNS
+    }
     groups = []
     alerts: dict[bytes, list[Alert]] = {}
     for column, name, rows in _groups([observation.metadata for observation in observations]):
+        home = homes[column].get(category(name), rows[:0])
+        home = (home if len(home) >= RECENT else np.arange(len(usual)))[-EARLIER:]
+        own, theirs = values[rows], usual[home]
+        theirs[:, _SCORE] = np.nan  # a site need not see the reference's mix of patients
+        if not unqualified[rows[-1]]:  # what its calibration has changed is no drift
+            own[np.ix_(unqualified[rows], [_SHIFT, _SCORE])] = np.nan
         if rows.tobytes() not in alerts:  # a site's only instrument tells the same story
             alerts[rows.tobytes()] = [
                 _alert(column, name, change, observations[rows[change.end - 1]].at)
-                for change in changes(values, sums, rows)
+                for change in (*changes(own), *changes(own, theirs))
             ]
-        rest = np.delete(np.arange(len(values)), rows)
-        recent, earlier, others = (
-            _describe(values[own], 1 - p[own, 0])
-            for own in (rows[-RECENT:], rows[:-RECENT][-EARLIER:], rest[-EARLIER:])
-        )
+        keys = [alert.key for alert in alerts[rows.tobytes()]]
+        recent, earlier = rows[-RECENT:], rows[:-RECENT][-EARLIER:]
         groups.append(
             RunGroup(
                 by=column,
                 name=name,
                 runs=len(rows),
                 last=observations[rows[-1]].at,
-                alerts=[alert.key for alert in alerts[rows.tobytes()]],
-                recent=recent,
-                earlier=earlier,
-                rest=others,
+                verdict="too_few" if len(rows) < RECENT else "alert" if keys else "steady",
+                alerts=keys,
+                recent=_describe(values[recent], scores[recent]),
+                earlier=_describe(values[earlier], scores[earlier]),
+                reference=_describe(usual[home], usual_scores[home]),
             )
         )
     return Drift(groups=groups, alerts=[alert for own in alerts.values() for alert in own])
 
 
+def _measures(task: Task, observations: Sequence[Observation]) -> tuple[Floats, Floats]:
+    """(runs, metrics), and each run's probability of not being a control."""
+    p = probabilities_of(task, observations)
+    quality = [[getattr(o.quality, metric.name) for o in observations] for metric in METRICS[:-1]]
+    # Which way a result leans holds still while better models sharpen the probabilities.
+    leaning = np.where(np.isnan(p[:, 0]), np.nan, p.argmax(1) > 0)
+    return np.column_stack([*np.array(quality, dtype=float), leaning]), 1 - p[:, 0]
+
+
 def _groups(metadata: Sequence[Metadata]) -> Iterator[tuple[str, str, Ints]]:
-    for column in ("site", "instrument"):
+    for column in _COLUMNS:
         latest = sorted(rows_by(metadata, column).items(), key=lambda group: group[1][-1])
         for name, rows in sorted(latest[-_LISTED:], key=lambda group: group[0]):
             if name or column == "site":  # runs that name no site are watched too
@@ -73,8 +94,9 @@ def _describe(values: Floats, scores: Floats) -> RunMeans:
 def _alert(column: str, name: str, change: Change, at: str) -> Alert:
     metric, way = change.metric, "up" if change.now > change.usual else "down"
     who = f'{column.capitalize()} "{name}"' if name else "Runs without a site"
-    # A change over time is news each time it happens; a difference from the others, once.
-    since, where = (change.end, "before") if change.against == "earlier" else ("rest", "elsewhere")
+    # A change over time is news each time it happens; a difference from the reference, once.
+    earlier = change.against == "earlier"
+    since, where = (change.end, "before") if earlier else ("reference", "in the reference")
     now, usual = map(metric.form.format, (change.now, change.usual))
     return Alert(
         key=f"{column}:{category(name)}:{metric.name}:{way}:{since}",

@@ -1,4 +1,4 @@
-"""What monitoring knows of a sample: its first result for a task."""
+"""What monitoring knows of a sample: one of its results for a task."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ class Observation:
     probabilities: dict[str, float] | None
     quality: Quality
     metadata: Metadata  # as it is now, so with a label that came later
+    unqualified: bool = False  # its site was, so its levels and its score were not corrected
 
 
 def probabilities_of(task: Task, observations: Sequence[Observation]) -> Floats:

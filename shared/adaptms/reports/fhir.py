@@ -9,6 +9,7 @@ import orjson
 
 from adaptms import NOTICE
 from adaptms.domain.result import Result
+from adaptms.domain.rules.qualification import caution
 from adaptms.domain.types import Json, Metadata
 
 _HL7 = "http://terminology.hl7.org/CodeSystem"
@@ -80,6 +81,14 @@ def _resources(result: Result, metadata: Metadata) -> Iterator[Json]:
             }
             for name, p in result.probabilities.items()
         ]
+    if standing := result.standing:
+        coded = {"system": f"{_OWN}:standing", "code": standing.state.value}
+        observation["component"].append(
+            {
+                "code": {"text": "Standing of the site"},
+                "valueCodeableConcept": {"coding": [coded], "text": standing.words},
+            }
+        )
     if status == "uncertain":
         indeterminate = _coding("v3-ObservationInterpretation", "IND", "Indeterminate")
         observation["interpretation"] = [{"coding": [indeterminate]}]
@@ -115,6 +124,8 @@ def _conclusion(result: Result) -> str:
     else:
         word = "Uncertain" if result.status == "uncertain" else "No call"
         said = f"{word}: {(result.reason or 'no reason was recorded').rstrip('.')}."
+    if (doubt := caution(result.standing)) and doubt not in said:
+        said += f" Caution: {doubt}."
     if flagged := result.quality.contaminated:
         said += f" Contamination markers out of range: {', '.join(flagged)}."
     return said

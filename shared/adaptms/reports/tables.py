@@ -10,6 +10,7 @@ from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 
 from adaptms.domain.result import Result
+from adaptms.domain.rules.qualification import caution
 from adaptms.formats.formulas import inert
 
 MAX_XLSX_RESULTS = 2**20 - 1  # a worksheet's rows, less the header
@@ -18,7 +19,7 @@ _FIRST = ("sample_id", "subject", "task", "status", "call", "state")
 _LAST = (
     "reason", "depth", "missing", "contaminated", "source_file", "model_version", "model_id",
     "result_id", "issued_at", "why", "supersedes", "call_changed", "state_reason", "released_by",
-    "released_at", "notice",
+    "released_at", "site", "instrument", "standing", "standing_reason", "notice",
 )  # fmt: skip
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -59,7 +60,12 @@ def _rows(results: Iterable[Result], classes: Sequence[str]) -> Iterator[list[An
     yield [*_FIRST, "probability", *(f"p({name})" for name in classes), *_LAST]
     for result in results:
         chances = result.probabilities or {}
+        standing = result.standing
         flat = vars(result) | {
+            "site": standing and standing.site,
+            "instrument": standing and standing.instrument,
+            "standing": standing and standing.state.value,
+            "standing_reason": caution(standing),
             "depth": result.quality.depth,
             "missing": result.quality.missing,
             "contaminated": ", ".join(result.quality.contaminated) or None,

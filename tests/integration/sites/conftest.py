@@ -13,7 +13,7 @@ from tests.integration.hub.steps import DISEASE, add, define
 def northern(tmp_path_factory):
     """A home whose model knows one site, with three runs of that site's pool."""
     home = tmp_path_factory.mktemp("northern")
-    lab = Lab(seed=1, proteins=300, effect=2.5, site_shift=2, sites={"north": 0.5})
+    lab = Lab(seed=1, proteins=300, effect=2.5, site_shift=4, sites={"north": 0.5})
     reference = lab.draw(60)
     with Hub(home) as hub:
         add(hub, [*reference, *(lab.pool("north") for _ in range(3))])

@@ -45,17 +45,22 @@ def test_one_failed_run_is_no_drift(task, observe):
     assert keys(task, seen) == []
 
 
-def test_an_instrument_is_compared_with_the_rest(task, observe):
-    seen = observe(100, site="Kiel", instrument="A") + observe(
-        20, site="Kiel", instrument="B", shift=0.45
-    )
-    found = drift(task, seen)
-    alert = next(a for a in found.alerts if a.key == "instrument:b:shift:up:rest")
-    assert alert.message.startswith('Instrument "B": the intensity')
+def test_a_site_is_compared_with_the_reference(task, observe):
+    seen = observe(20, site="Kiel", instrument="B", shift=0.45)
+    found = drift(task, seen, observe(100, site="Lund", instrument="A"))
+    alert = next(a for a in found.alerts if a.key.endswith(":shift:up:reference"))
+    assert alert.message.startswith('Site "Kiel": the intensity')
     group = found.groups[-1]
-    assert group.recent.shift - group.rest.shift == pytest.approx(0.45, abs=0.05)
+    assert group.recent.shift - group.reference.shift == pytest.approx(0.45, abs=0.05)
     assert (group.earlier.depth, sum(group.recent.scores)) == (None, 20)
     json.dumps(found.model_dump(), allow_nan=False)
+
+
+def test_a_calibration_is_no_drift(task, observe):
+    before = observe(60, shift=0.45)
+    for observation in before:
+        observation.unqualified = True
+    assert keys(task, before + observe(60)) == []
 
 
 def sheet(column, *cells):

@@ -14,12 +14,13 @@ def install(app: FastAPI) -> None:
         live,
         qc,
         samples,
+        sites,
         start,
         tasks,
     )
     from adaptms_services.web.console.rendering import compile_templates, error_page
 
-    for topic in (entrance, identity, live, qc, samples, tasks, control, audit, start):
+    for topic in (entrance, identity, live, qc, samples, sites, tasks, control, audit, start):
         app.include_router(topic.router, include_in_schema=False)
     app.state.error_page = error_page
     compile_templates()

@@ -82,8 +82,10 @@ def gist(event: events.Event) -> str:
             return f"Proposal {event.proposal}. {event.reason}"
         case events.ControlJudged():
             return f"{words(event.verdict)}. {sentence(event.reason)}"
-        case events.QcNews() | events.RunLeftOut():
+        case events.QcNews() | events.RunLeftOut() | events.StandingChanged():
             return plain(event.reason)
+        case events.SiteCalibrated():
+            return f'Site "{event.site}": {event.words}'
         case events.AlertRaised():
             return event.message
         case events.Decision() | events.Refused() | events.TaskRemoved() | events.Withdrawn():
