@@ -4,10 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from adaptms.domain.change import Change, Difference
 from adaptms.domain.ledger import LedgerEntry
 from adaptms.domain.outcome import Status
-from adaptms.domain.rules.changes import Change
-from adaptms.domain.rules.proposals import Difference
+from adaptms.domain.rules.qualification import caution
+from adaptms.domain.standing import SiteStanding
 from adaptms.domain.state import State
 from adaptms.domain.summary import Feature
 from adaptms.domain.types import Value
@@ -18,10 +19,13 @@ class Call(Value):
     status: Status
     call: str | None
     probabilities: dict[str, float] | None = None
+    contaminated: tuple[str, ...] = ()
+    standing: SiteStanding | None = None
 
     @property
     def words(self) -> str:
-        return f"{self.status} {self.call}" if self.call else self.status
+        said = f"{self.status} {self.call}" if self.call else self.status
+        return ", ".join(filter(None, (said, *self.contaminated, caution(self.standing))))
 
 
 class Waiting(Call):
@@ -33,10 +37,21 @@ class Waiting(Call):
     subject: str | None
     task: str
     state: State
-    contaminated: tuple[str, ...]
     sent_by: str
+    awaits_pool: bool = Field(
+        description="Its instrument runs QC pools, and no good one has followed."
+    )
     amends: str | None = Field(description="The released result, whose input was corrected.")
     objection: str | None = Field(description="Why the one who asks cannot sign it now.")
+
+    @property
+    def caveat(self) -> str | None:
+        """Why it is not among those that are released all at once."""
+        if self.amends:
+            return self.objection or "it corrects a released result, so it needs an amendment"
+        return self.objection or (
+            "no good QC pool has followed it yet" if self.awaits_pool else None
+        )
 
 
 class WaitingPage(Page[Waiting]):
@@ -110,6 +125,7 @@ class Review(LedgerEntry):
 class Reviews(Page[Review]):
     total: int
     counts: dict[Change, int]
+    aside: int = Field(description="Weakened calls that need no action; `change` lists them.")
 
 
 class Promotion(Value):

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from adaptms.domain.change import Difference
 from adaptms.domain.events import Decision, Kind, LabelDoubted
 from adaptms.domain.evidence import Alert
 from adaptms.domain.monitoring import Drift, LiveAccuracy, VersionComparison
-from adaptms.domain.rules.proposals import Difference
 from adaptms.domain.summary import Feature, ModelSummary
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Value
@@ -25,6 +25,7 @@ class TaskStanding(Value):
     proposals: int = Field(description="Changes that wait for approval.")
     model_id: str | None
     model_version: int | None
+    at_chance: bool = Field(description="That model has shown no skill, and so makes no call.")
     held: bool
     last_decision: Decision | None
     calibrated_sites: list[str]
@@ -94,12 +95,3 @@ class Monitored(Value):
     live: LiveAccuracy
     drift: Drift
     confounding: list[Alert]
-
-
-class Calibrated(Value):
-    task: str
-    site: str
-    calibration_id: str | None
-    basis: str
-    samples: tuple[str, ...]
-    proposal: int | None = Field(description="Under manual approval, nothing has changed yet.")

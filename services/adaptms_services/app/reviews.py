@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from adaptms.domain.change import CHANGES, Change
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Activation, ChangeAcknowledged
 from adaptms.domain.records import TaskRecord
-from adaptms.domain.rules.changes import CHANGES, Change, change_between
+from adaptms.domain.rules.changes import change_between, needs_action
 from adaptms.store.reviews import Changed
 from adaptms.store.store import Store
 from adaptms_services.answers.control import Call, Promotion, Review
@@ -30,7 +31,10 @@ class Reviews:
         sample_ids: Collection[str] | None = None,
         change: Change | None = None,
     ) -> ReviewPage:
-        """What waits for review, or has had it: reversals first, and then the newest."""
+        """What waits for review, or has had it: reversals first, and then the newest.
+
+        Asking for one `change` gives all of that kind, also those that need no action.
+        """
         store = self._store
         if task:
             store.tasks.find(task)
@@ -41,8 +45,10 @@ class Reviews:
             if (task or c.task) == c.task
             and (sample_ids is None or c.sample_id in sample_ids)
             and change in (None, _kind(c))
-            and (acknowledged or self._needs_review(c))
+            and (acknowledged or self._is_undiagnosed(c))
         ]
+        pressing = [c for c in found if acknowledged or change or self._needs_action(c)]
+        found, aside = pressing, len(found) - len(pressing)
         later = sorted((c for c in found if cursor is None or _place(c) < cursor), key=_place)
         page = page_of(later[: -limit - 2 : -1], limit, _place)
         entries = {entry.seq: entry for entry in store.history.get([c.seq for c in page.items])}
@@ -51,17 +57,18 @@ class Reviews:
                 **vars(entries[c.seq].shown()),
                 change=_kind(c),
                 before=Call(**c.before._asdict()),
-                now=Call(**c.after._asdict()),
+                now=Call(**c.after._asdict(), contaminated=_flagged(store, c.task, c.sample_id)),
                 released=store.releases.released(c.task, c.sample_id) is not None,
             )
             for c in page.items
         ]
         counts = Counter(map(_kind, found))
-        return ReviewPage(items=items, next=page.next, total=len(found), counts=counts)
+        return ReviewPage(items=items, next=page.next, total=len(found), counts=counts, aside=aside)
 
     def acknowledge(self, seqs: Sequence[int], note: str, actor: str) -> None:
         """Record that a person has seen the changed calls in these ledger entries."""
         with self._store.transaction(actor) as transaction:
+            seen_results = set()
             for seq in dict.fromkeys(seqs):
                 if (seen := self._store.reviews.change(seq)) is None:
                     raise NotFoundError(f"ledger entry {seq} is not a changed call")
@@ -70,6 +77,10 @@ class Reviews:
                         sample_id=seen.sample_id, task_name=seen.task, change_seq=seq, note=note
                     )
                 )
+                # The result that changed the call, and the one that the reviewer was shown.
+                latest = self._store.results.latest(seen.task, seen.sample_id)
+                seen_results |= {seq - 1, latest.seq if latest else 0}
+            transaction.keep_whole(seen_results)
 
     def promotions(self, task: str | None = None, limit: int = 10) -> list[Promotion]:
         """The latest changes of the model in use, newest first."""
@@ -94,8 +105,12 @@ class Reviews:
             changes=Counter(map(_kind, changes)),
         )
 
-    def _needs_review(self, changed: Changed) -> bool:
-        """Not where the task is gone, or the subject's diagnosis is known."""
+    def _needs_action(self, changed: Changed) -> bool:
+        released = self._store.releases.released(changed.task, changed.sample_id) is not None
+        return needs_action(_kind(changed), changed.why, released=released)
+
+    def _is_undiagnosed(self, changed: Changed) -> bool:
+        """Whether the task still asks, and none of the subject's samples has the answer."""
         samples, record = self._store.samples, self._store.tasks.ever()[changed.task]
         task, subject = (
             (record.model or record).task,
@@ -114,3 +129,8 @@ def _kind(changed: Changed) -> Change:
 def _place(changed: Changed) -> int:
     """Falls along the list."""
     return (len(CHANGES) - CHANGES.index(_kind(changed))) * _SEQS + changed.seq
+
+
+def _flagged(store: Store, task: str, sample_id: str) -> tuple[str, ...]:
+    latest = store.results.latest(task, sample_id)
+    return latest.quality.contaminated if latest else ()

@@ -64,7 +64,7 @@ def place(store: Store, events: Sequence[SampleEvent]) -> list[Placement]:
 def _place(store: Store, event: SampleEvent) -> Placement:
     measured, current = event.measurement, store.samples.get(event.sample_id)
     if current is None:
-        return Placement(event, measured and "new")
+        return Placement(event, "new" if measured else None)
     conflicts = store.conflicts.under(event.sample_id)
     if measured is None:
         return _row(event, current, conflicts)
@@ -75,7 +75,8 @@ def _place(store: Store, event: SampleEvent) -> Placement:
         return _place(store, _moved(event, current, other))
     earlier = store.samples.earlier(event.sample_id)
     old = [i for i, revision in enumerate(earlier) if _is_repeat(measured, revision)]
-    if old and not event.revises:
+    is_reread = revisions.is_same_file(current.measurement.source, event.source)
+    if old and not (event.revises or is_reread):
         later = [*earlier[old[-1] + 1 :], current.measurement]
         # What gave way on somebody's word may be another person's, and so may its row.
         is_foreign = any(revision.basis in ("stated", "settled") for revision in later)

@@ -13,9 +13,9 @@ import orjson
 
 from adaptms.domain.outcome import NoCall, Outcome, ReasonCode
 from adaptms.method.model import Model
-from adaptms.method.scoring import score
 from adaptms.method.sites import SiteOffsets
-from adaptms.monitoring.contamination import marker_levels
+from adaptms.monitoring.contaminated_calls import score_doubting
+from adaptms.monitoring.contamination import marker_levels, with_levels
 from adaptms_services.scoring.messages import Batch, Request, Scored
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ class Scorer:
             seconds[model_id] = (time.perf_counter() - started) / len(indices)
         levels = cache(marker_levels)  # once per measurement, however many tasks
         ordered = [
-            _with_levels(outcomes[i], levels(request.sample.measurement))
+            with_levels(outcomes[i], levels(request.sample.measurement))
             for i, request in enumerate(batch.requests)
         ]
         return Scored(batch_id=batch.id, outcomes=ordered, seconds=seconds, software=software())
@@ -98,17 +98,13 @@ class Scorer:
             return found[1]
 
 
-def _with_levels(outcome: Outcome, levels: dict[str, float]) -> Outcome:
-    quality = outcome.quality.model_copy(update={"contamination": levels})
-    return outcome.model_copy(update={"quality": quality})
-
-
 def _score(
     requests: Sequence[Request], model: Model, offsets: Sequence[SiteOffsets | None]
 ) -> list[Outcome]:
     """A classifier from any package may raise anything; one sample must not take others along."""
     try:
-        return score([request.sample for request in requests], model, offsets)
+        samples, doubted = [r.sample for r in requests], [r.doubted for r in requests]
+        return score_doubting(samples, model, offsets, doubted)
     except Exception as error:
         if len(requests) == 1:
             log.exception("scoring failed", extra={"model_id": model.id})

@@ -16,8 +16,10 @@ from adaptms.domain.evidence import Alert, GateEvidence, Suspect, UsualLevels
 from adaptms.domain.names import category
 from adaptms.domain.outcome import Quality, Status
 from adaptms.domain.qc import Control, Instrument, Position, Series
-from adaptms.domain.result import ResultBrief
+from adaptms.domain.result import ResultBrief, ScoredMeasurement
 from adaptms.domain.source import SheetSource, Source
+from adaptms.domain.standing import Basis as SiteBasis
+from adaptms.domain.standing import Drift, Origin, SiteStanding
 from adaptms.domain.state import State
 from adaptms.domain.summary import ModelSummary
 from adaptms.domain.task import Policy, Task
@@ -60,8 +62,10 @@ class Kind(StrEnum):
     REBUILT = "rebuilt"
     RETIRED = "retired"
     CALIBRATED = "calibrated"
+    STANDING = "standing"
     RESCORE = "rescore"
     RESULT = "result"
+    RESULT_KEPT = "result_kept"
     RELEASED = "released"
     AMENDED = "amended"
     HOLD_CHANGED = "hold_changed"
@@ -159,6 +163,13 @@ class Measured(Event):
     basis: Basis | None = Field(default=None, exclude_if=lambda basis: basis is None)
     fingerprint: str = Field(default="", exclude_if=lambda text: not text, repr=False)
     stream_place: _StreamPlace = None
+
+    @property
+    def scored(self) -> ScoredMeasurement:
+        """As a result names it."""
+        return ScoredMeasurement(
+            sha256=self.hash, revision=self.revision, quantity=self.quantity, seq=self.seq
+        )
 
 
 class Described(Event):
@@ -262,6 +273,10 @@ class ModelBuilt(Event):
     usual_levels: UsualLevels  # of contamination markers in its reference
     calibrations: dict[str, str]  # site -> the calibration applied to its reference rows
     rebuilt_from: str | None  # the model that it is, less withdrawn samples
+    labelled: int = 0  # the samples that its rows were selected from; 0 in format 1
+    gated_seq: int = 0  # putting it to use accepts the labels up to this entry; 0 in format 1
+    # Earlier models that it hardly differs from, the oldest first: their results stand under it.
+    spares: Annotated[tuple[str, ...], _IfSet] = ()
 
 
 class Decision(Event):
@@ -335,18 +350,54 @@ class LabelDoubted(Event, Suspect):
 
 
 class SiteCalibrated(Event):
-    """One version of a site's offsets for a task."""
+    """One version of the offsets of a site and instrument, for a task."""
 
     kind: Kind = Kind.CALIBRATED
     site: str
+    instrument: str | None = None  # format 1 has none: it is for those that it was made from
     calibration_id: str | None  # None lifts the calibration
-    basis: str
+    basis: str  # "none" for a lift and for a drift
     samples: tuple[str, ...]
+    comparators: tuple[str, ...] = ()  # those of `samples` that were run elsewhere
+    model_id: str | None = None  # the one model that it is for; None suits any
+    since: int = 0  # it is for the runs measured in this entry or later
+    drift: Drift | None = None  # all that was known of the site is set aside
+    standing: SiteStanding | None = None  # that it gives
+    offered: dict[SiteBasis, int] = Field(default_factory=dict)  # all the evidence that there was
+    inputs: str = ""  # a digest of which entries `samples` stood at
+    by_hand: bool = False
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(category(self.site), category(self.instrument or ""))
+
+    @property
+    def is_lift(self) -> bool:
+        return self.by_hand and self.basis == "none"
 
     @property
     def topic(self) -> str:
         """A task has at most one open proposal on each."""
-        return f"site {category(self.site)}"
+        return "\t".join(("site", *self.origin))
+
+    @property
+    def words(self) -> str:
+        """What it does, for people."""
+        if self.drift:
+            return "its calibration is set aside after a drift"
+        if not self.calibration_id:
+            return "to score the site without offsets"
+        used = f"from {len(self.samples) - len(self.comparators)} {self.basis} runs"
+        return f"{used}: {self.standing.words}" if self.standing else used
+
+
+class StandingChanged(Event):
+    """A site and instrument is new, has qualified, or has lost its standing."""
+
+    kind: Kind = Kind.STANDING
+    model_id: str
+    standing: SiteStanding
+    reason: str
 
 
 class ChangeProposed(Event):
@@ -371,11 +422,29 @@ class RescoreRequested(Event):
     kind: Kind = Kind.RESCORE
 
 
+class Remainder(Value):
+    """What is stored of a re-scored result in place of a payload: see `store/remainders.py`."""
+
+    fields: Json
+    last_bytes: str
+    seal: str
+
+
+class ResultKept(Event):
+    """A re-scored result that has to outlast its model. The whole is the payload."""
+
+    kind: Kind = Kind.RESULT_KEPT
+    result_seq: int
+
+
 class ResultIssued(Event, ResultBrief):
-    """Enough of a result to tell whether it is up to date. The whole is the payload."""
+    """Enough to tell whether a result is up to date. The rest is its payload or remainder."""
 
     kind: Kind = Kind.RESULT
     quality: Annotated[Quality, PlainSerializer(lambda q: q.model_dump(exclude_defaults=True))]
+    standing: Annotated[
+        SiteStanding | None, PlainSerializer(lambda s: s and s.model_dump(exclude_defaults=True))
+    ] = None
     measurement_seq: int
     metadata_seq: int
     calibration_id: str | None
@@ -384,6 +453,7 @@ class ResultIssued(Event, ResultBrief):
     unscored: Literal["not_applicable", "failed"] | None  # the method was not run to the end
     needs_release: Annotated[bool, _IfSet] = False
     hold: Annotated[str | None, _IfSet] = None  # why it was on hold as it was issued
+    remainder: Annotated[Remainder | None, _IfSet] = None
 
 
 class StateChanged(Event):
@@ -431,6 +501,7 @@ class CallChanged(Event, ResultBrief):
     needs_release: Annotated[bool, _IfSet] = False  # the new result is preliminary
     previous_call: str | None
     previous_status: Status
+    contaminated: tuple[str, ...] = ()  # as in the new result
 
 
 class ChangeAcknowledged(Event):
@@ -550,5 +621,12 @@ def kinds_of(*classes: type[Event]) -> tuple[Kind, ...]:
 
 # On the events stream and to webhooks.
 ANNOUNCED = kinds_of(
-    StateChanged, ChangeProposed, Approved, Decision, CallChanged, AlertRaised, QcNews
+    StateChanged,
+    ChangeProposed,
+    Approved,
+    Decision,
+    CallChanged,
+    AlertRaised,
+    QcNews,
+    StandingChanged,
 )

@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from adaptms import NOTICE
-from adaptms.domain.outcome import Outcome, Scoring, Status
+from adaptms.domain.outcome import Outcome, ReasonCode, Scoring, Status
 from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.source import Source
+from adaptms.domain.standing import SiteStanding
 from adaptms.domain.state import Stated
 from adaptms.domain.types import Value
 
@@ -24,6 +25,7 @@ Why = Literal[
     "site_calibrated",
     "requested",
 ]
+Missing = Literal["erased", "differs"]
 
 
 class ScoredMeasurement(Value):
@@ -59,6 +61,9 @@ class Provenance(Scoring):
     calibration_id: str | None
     cause_seq: int = Field(description="The ledger entry that made the result due.")
     scored_as: ScoredAs
+    doubted_proteins: tuple[str, ...] = Field(
+        default=(), description="A flagged contaminant's proteins. A call must stand without them."
+    )
     software: dict[str, str]
     store: str
     time: str
@@ -72,6 +77,8 @@ class ResultBrief(Value):
     status: Status
     call: str | None = None
     probabilities: dict[str, float] | None = None
+    reason_code: ReasonCode | None = None
+    standing: SiteStanding | None = None
     why: Why
     supersedes: str | None
     call_changed: bool = Field(
@@ -89,6 +96,11 @@ class Result(Outcome, ResultBrief, Stated):
     issued_at: str
     provenance: Provenance
     notice: str = NOTICE
+    details_missing: Missing | None = Field(
+        default=None,
+        exclude_if=lambda missing: missing is None,
+        description="Of a re-scored result whose proteins and contributions cannot be derived.",
+    )
 
 
 class Recorded(NamedTuple):

@@ -1,27 +1,34 @@
 """The results: each sample's first and latest in brief, and any of them whole."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Erased, Event, RescoreRequested, ResultIssued
 from adaptms.domain.result import Recorded
+from adaptms.domain.rules.changes import NEW_MODEL
 from adaptms.domain.rules.due import Reported
 from adaptms.domain.task import Task
 from adaptms.store.history import History
 from adaptms.store.ledger import Ledger
 from adaptms.store.samples import Samples
+from adaptms.store.whole_results import WholeResults
 
 
 class Results:
     """By task name and sample id."""
 
-    def __init__(self, ledger: Ledger, history: History, samples: Samples) -> None:
+    def __init__(
+        self, ledger: Ledger, history: History, samples: Samples, whole: WholeResults
+    ) -> None:
+        self.whole = whole
         self._ledger, self._history, self._samples = ledger, history, samples
         self._first: defaultdict[str, dict[str, ResultIssued]] = defaultdict(dict)
         self._latest: defaultdict[str, dict[str, ResultIssued]] = defaultdict(dict)
         self._latest_at: dict[int, ResultIssued] = {}
         self._requested: dict[tuple[str, str], int] = {}  # an empty sample id means all
+        # By task and sample: the entry of a label, and the result that stood then.
+        self._stood: dict[tuple[str, str], tuple[int, ResultIssued]] = {}
 
     def latest(self, task: str, sample_id: str) -> ResultIssued | None:
         """The last result that a sample was given. An earlier, released one may stand."""
@@ -42,6 +49,34 @@ class Results:
     def all_first(self, task: str) -> list[ResultIssued]:
         """The same for every sample, in order of issue."""
         return list(self._first.get(task, {}).values())
+
+    def stood(self, task: Task, sample_ids: Iterable[str]) -> dict[str, ResultIssued]:
+        """Each one's last result from before its label, or else its first. Never a member's."""
+        found, asked = {}, {}
+        for name in sample_ids:
+            first, latest = self.first(task.name, name), self.latest(task.name, name)
+            if not (first and latest) or first.member:
+                continue
+            label = self._samples.set_by(name, task.label)
+            if not label or label.seq < first.seq or first is latest:
+                found[name] = first
+            elif latest.seq < label.seq and not latest.member:
+                found[name] = latest
+            elif (known := self._stood.get((task.name, name))) and known[0] == label.seq:
+                found[name] = known[1]
+            else:
+                asked[name] = label.seq
+        sql = (
+            "SELECT max(seq) FROM ledger JOIN (SELECT unnest($1) AS id, unnest($2) AS labelled) "
+            "ON sample_id = id AND seq < labelled WHERE kind = 'result' AND task = $3 "
+            "AND (body->>'member') = 'false' GROUP BY id"
+        )
+        rows = self._ledger.query(sql, [*asked], [*asked.values()], task.name) if asked else []
+        for entry in self._history.get([seq for (seq,) in rows]):
+            if isinstance(result := entry.event(), ResultIssued):
+                found[result.sample_id] = result
+                self._stood[task.name, result.sample_id] = asked[result.sample_id], result
+        return found
 
     def reported(self, task: Task, sample_id: str, head_seq: int) -> Reported:
         """What the rule for due results needs to know."""
@@ -82,9 +117,8 @@ class Results:
         """The entries of the results in a stretch that were issued because a model was new."""
         rows = self._ledger.query(
             "SELECT seq FROM ledger WHERE seq > ? AND seq <= ? AND kind = 'result' AND task = ? "
-            "AND (body->>'model_id') = ? "
-            "AND (body->>'why') IN ('promoted', 'rolled_back', 'rebuilt', 'requested')",
-            after, until, task, model_id,
+            "AND (body->>'model_id') = ? AND list_contains(?, body->>'why')",
+            after, until, task, model_id, list(NEW_MODEL),
         )  # fmt: skip
         return [seq for (seq,) in rows]
 
@@ -94,9 +128,12 @@ class Results:
             return entry.seq
         raise NotFoundError(f'no result "{result_id}"')
 
-    def recorded(self, seqs: Collection[int]) -> Iterator[Recorded]:
-        """Whole results, in order of issue. An erased one is left out."""
-        return (Recorded(e.seq, e.payload) for e in self._history.fetch(seqs) if e.payload)
+    def recorded(self, seqs: Collection[int], *, details: bool = True) -> Iterator[Recorded]:
+        """Whole results as they were issued, in order. An erased one is left out.
+
+        Without `details`, re-scored ones may lack their proteins and contributions, and are quick.
+        """
+        return self.whole.read(seqs, details=details)
 
     def made_with(self, artifact_ids: Collection[str]) -> list[ResultIssued]:
         """The results that were scored with any of these models or site calibrations."""
@@ -109,6 +146,7 @@ class Results:
 
     def apply(self, event: Event) -> None:
         """For the store: fold in the next event."""
+        self.whole.apply(event)
         match event:
             case ResultIssued():
                 self._latest_at[event.seq] = event
@@ -119,6 +157,7 @@ class Results:
             case RescoreRequested():
                 self._requested[event.task_name, event.sample_id] = event.seq
             case Erased():
+                self._stood = {}
                 for by_sample in (*self._first.values(), *self._latest.values()):
                     for sample_id in event.samples:
                         if gone := by_sample.pop(sample_id, None):
