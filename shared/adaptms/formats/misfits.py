@@ -127,7 +127,7 @@ def _unlike(titles: list[str], values: Floats) -> list[int]:
     agreement = z.T @ z[:, anchors] / np.maximum(shared, 1)  # (columns, anchors)
     near = np.where(
         size[anchors] > 64,  # no logarithm is larger
-        np.abs(np.log(size[:, None] / size[anchors])) < np.log(_APART),
+        np.abs(np.log(size)[:, None] - np.log(size[anchors])) < np.log(_APART),
         np.abs(size[:, None] - size[anchors]) < np.log2(_APART),
     )
     allies = near & (agreement > 0.5)
