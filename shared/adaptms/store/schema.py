@@ -15,6 +15,7 @@ from adaptms.store.views import VIEWS
 Connection = duckdb.DuckDBPyConnection
 
 FORMAT = 2
+_BLOCK_BYTES = 2**15
 MEMORY_LIMIT = "512MB"  # it is a cache: the default would take 80% of the machine
 
 # Rows are in the order of `seq`, so the bounds of each row group find an entry. An index on
@@ -66,7 +67,9 @@ class Mode(StrEnum):
 def attach(connection: Connection, path: Path | str, name: str, mode: Mode) -> None:
     """Attach a database file."""
     literal = str(path).replace("'", "''")  # ATTACH takes no parameters
-    connection.execute(f"ATTACH '{literal}' AS {name} (TYPE duckdb, {mode})")
+    # Each row group fills blocks of its own, so large ones would be half empty.
+    blocks = f", BLOCK_SIZE {_BLOCK_BYTES}" * (mode is not Mode.READ and not Path(path).exists())
+    connection.execute(f"ATTACH '{literal}' AS {name} (TYPE duckdb, {mode}{blocks})")
 
 
 def connect(path: Path, mode: Mode = Mode.WRITE) -> Connection:
