@@ -15,6 +15,7 @@ _UNKNOWN = {"", "na", "n/a", "nan", "null", "<na>", "not available", "not applic
 _SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|\w+!|div/0!|name\?)")
 _YES = {"true", "yes", "y", "t", "1", "1.0", "x", "+", "wahr", "ja", "ref"}
 _NO = {"false", "no", "n", "f", "0", "0.0", "-", "falsch", "nein", "sample"}
+_DATES = ("collected_at", "acquired_at", "acquired at")
 # Names, however much they look like numbers or dates.
 _NAMES = re.compile(r"subject|plex|instrument|batch|file|specimen|.*(\b|_)(id|name|barcode|code)")
 
@@ -45,7 +46,7 @@ class Speller:
             return [self._run_type(row, text) for row, text in enumerate(texts)]
         if title == "channel":
             return [tmt.channel_name(text) for text in texts]
-        if title == "collected_at":
+        if title in _DATES:
             return self._dates(title, texts)
         if _NAMES.fullmatch(title):
             return texts
@@ -78,7 +79,7 @@ class Speller:
         for row, text in enumerate(texts):
             try:
                 if text not in spelt:
-                    wanted = title == "collected_at" or dates.is_date(text)
+                    wanted = title in _DATES or dates.is_date(text)
                     spelt[text] = dates.iso_date(text, order) if wanted else text
             except dates.AmbiguousDateError:
                 raise InputError(
