@@ -1,27 +1,28 @@
 """When things happen by themselves: each task's schedule, first models, rebuilds and alerts."""
 
 import logging
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from datetime import UTC, datetime
+from functools import partial
 
-from apscheduler.schedulers.background import BackgroundScheduler
-
-from adaptms.domain.errors import AdaptmsError
-from adaptms.domain.events import Event, TaskDefined, TaskRemoved
+from adaptms.domain.errors import AdaptmsError, InputError
+from adaptms.domain.events import Event
 from adaptms.domain.rules.promotion import awaits_first_model
 from adaptms.domain.task import Policy
 from adaptms.store.store import Store
 from adaptms_services.scheduler.alerts import raise_alerts
 from adaptms_services.scheduler.qualifier import Qualifier
 from adaptms_services.scheduler.refresh import Refresher
-from adaptms_services.scheduler.triggers import trigger_of
+from adaptms_services.scheduler.triggers import Trigger, every, trigger_of
 from adaptms_services.scoring.searches import is_searched_again
 
 log = logging.getLogger(__name__)
 
 ACTOR = "scheduler"
 _TICK_SECONDS = 1
+_SCHEDULE_SECONDS = 0.25
 _ALERT_SECONDS = 60
 SEARCH_QUIET_SECONDS = 30  # since the last revision, before a new search is taken to be whole
 
@@ -32,29 +33,24 @@ class Timer:
     def __init__(self, store: Store, refresher: Refresher, qualifier: Qualifier) -> None:
         self._store, self._refresher, self._qualifier = store, refresher, qualifier
         self._running = ExitStack()
-        # Without a grace time, APScheduler skips a job that is a second late.
-        defaults = {"misfire_grace_time": None, "coalesce": True}
-        self._scheduler = BackgroundScheduler(timezone="UTC", job_defaults=defaults)
-        self._policies: dict[str, Policy] = {}
+        self._stop = threading.Event()
+        self._triggers: dict[str, tuple[Policy, Trigger]] = {}
+        self._revisions, self._revised_at = len(store.samples.revised), time.monotonic()
         self._caught_up_seq = self._announced_seq = self._watched_seq = -1
 
     def start(self) -> None:
         """Run every task's refresh now, then on its schedule."""
-        # A tick that finds the last one still at work is no news.
-        logging.getLogger("apscheduler").setLevel(logging.ERROR)
-        self._scheduler.add_job(
-            self.catch_up, "interval", kwargs={"patient": True}, seconds=_TICK_SECONDS
-        )
-        self._scheduler.add_job(self._qualifier.review, "interval", seconds=_TICK_SECONDS)
-        self._scheduler.add_job(self.announce, "interval", seconds=_TICK_SECONDS)
-        self._scheduler.add_job(self.watch, "interval", seconds=_ALERT_SECONDS)
-        self._schedule(next_run_time=datetime.now(UTC))
-        self._scheduler.start()
-        self._running.callback(self._scheduler.shutdown)
         self._running.enter_context(self._store.listening(self._notice))
+        at_start = {record.name for record in self._store.tasks}
+        self._repeat(partial(self._keep_schedules, at_start), _SCHEDULE_SECONDS)
+        self._repeat(partial(self.catch_up, patient=True), _TICK_SECONDS)
+        self._repeat(self._qualifier.review, _TICK_SECONDS)
+        self._repeat(self.announce, _TICK_SECONDS)
+        self._repeat(self.watch, _ALERT_SECONDS)
 
     def close(self) -> None:
         """Wait for what is running, and start nothing more."""
+        self._stop.set()
         self._running.close()
 
     def catch_up(self, *, patient: bool = False) -> None:
@@ -97,9 +93,30 @@ class Timer:
                 raise_alerts(self._store, record, ACTOR)
             self._watched_seq = self._store.head.seq
 
+    def _repeat(self, job: Callable[[], object], seconds: float) -> None:
+        """On a thread of its own, and by time that has passed: the clock may be set back."""
+
+        def run() -> None:
+            while not self._stop.wait(seconds):
+                try:
+                    job()
+                except Exception:
+                    log.exception("a periodic job failed, and will be tried again")
+
+        (thread := threading.Thread(target=run, name="timer", daemon=True)).start()
+        self._running.callback(thread.join)
+
+    def _keep_schedules(self, overdue: set[str]) -> None:
+        for record in self._store.tasks:
+            name, policy = record.name, record.policy
+            if name not in self._triggers or self._triggers[name][0] != policy:
+                self._triggers[name] = policy, _trigger(name, policy)
+            if (self._triggers[name][1]() or name in overdue) and not self._stop.is_set():
+                overdue.discard(name)
+                self._on_schedule(name)
+
     def _is_being_revised(self) -> bool:
-        last = [datetime.fromisoformat(m.at) for m in self._store.samples.revised[-1:]]
-        return any((datetime.now(UTC) - at).total_seconds() < SEARCH_QUIET_SECONDS for at in last)
+        return time.monotonic() - self._revised_at < SEARCH_QUIET_SECONDS
 
     def _on_schedule(self, name: str) -> None:
         record = self._store.tasks.ever()[name]
@@ -112,19 +129,14 @@ class Timer:
         except AdaptmsError as error:
             log.error("refresh of %s failed: %s", name, error)
 
-    def _notice(self, events: Sequence[Event]) -> None:
-        if isinstance(events[0], TaskDefined | TaskRemoved):
-            with self._store.steady():  # two definitions at once must not cross
-                self._schedule()
+    def _notice(self, _: Sequence[Event]) -> None:
+        if self._revisions != (revisions := len(self._store.samples.revised)):
+            self._revisions, self._revised_at = revisions, time.monotonic()
 
-    def _schedule(self, **first_run: datetime) -> None:
-        policies = {record.name: record.policy for record in self._store.tasks}
-        for name in self._policies.keys() - policies.keys():
-            self._scheduler.remove_job(name)
-        for name, policy in policies.items():
-            if self._policies.get(name) != policy:
-                self._scheduler.add_job(
-                    self._on_schedule, trigger_of(policy), [name], id=name, replace_existing=True,
-                    **first_run,
-                )  # fmt: skip
-        self._policies = policies
+
+def _trigger(name: str, policy: Policy) -> Trigger:
+    try:
+        return trigger_of(policy)
+    except InputError as error:  # 0.1.0 stored lines that are refused now
+        log.error("%s is refreshed every %g s instead: %s", name, policy.every_seconds, error)
+        return every(policy.every_seconds)

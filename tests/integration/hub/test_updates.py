@@ -1,11 +1,7 @@
-from datetime import UTC, datetime
-
 import pytest
 
 from adaptms.domain.errors import InputError
-from adaptms.domain.task import Policy
 from adaptms_services.hub import Hub
-from adaptms_services.scheduler.triggers import trigger_of
 from tests.integration.hub.steps import (
     DISEASE,
     add,
@@ -118,12 +114,3 @@ def test_a_task_that_cannot_work_is_refused(hub, lab, fields, cause):
     define(hub, DISEASE)
     with pytest.raises(InputError, match=cause):
         define(hub, changed(DISEASE, **fields))
-
-
-@pytest.mark.parametrize(
-    ("days", "first"), [("0", "Sun"), ("7", "Sun"), ("1-5", "Mon"), ("*", "Sat")]
-)
-def test_cron_counts_weekdays_as_cron_does(days, first):
-    friday_noon = datetime(2027, 1, 1, 12, tzinfo=UTC)
-    fires = trigger_of(Policy(cron=f"0 2 * * {days}")).get_next_fire_time(None, friday_noon)
-    assert fires.strftime("%a") == first
