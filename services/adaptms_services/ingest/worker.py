@@ -11,6 +11,7 @@ from adaptms.domain.sample import Measurement, SampleEvent
 from adaptms.domain.source import Source
 from adaptms.store.store import Store, Transaction
 from adaptms_services.answers.samples import NOT_TAKEN, Fate, Receipt
+from adaptms_services.ingest import limits
 from adaptms_services.ingest.changes import differing, news, repeated
 from adaptms_services.ingest.identity import Placement, own_metadata, place, stated
 
@@ -117,7 +118,13 @@ def _chunks(items: Iterable[_Placed]) -> Iterator[list[_Placed]]:
 
 def _take_all(store: Store, transaction: Transaction, chunk: list[_Placed]) -> list[Receipt]:
     placed = place(store, [event for event, _ in chunk])
-    return [_take(store, transaction, one, at) for one, (_, at) in zip(placed, chunk, strict=True)]
+    refused = limits.too_many_ids(store.samples.vocabulary, [one.event for one in placed])
+    return [
+        Receipt(sample_id=one.event.sample_id, error=error)
+        if error
+        else _take(store, transaction, one, at)
+        for one, error, (_, at) in zip(placed, refused, chunk, strict=True)
+    ]
 
 
 def _take(store: Store, transaction: Transaction, placed: Placement, at: str | None) -> Receipt:
@@ -133,6 +140,8 @@ def _take(store: Store, transaction: Transaction, placed: Placement, at: str | N
         merged = {
             k: v for k, v in {**samples.metadata(sample_id), **values}.items() if v is not None
         }
+        if excess := limits.too_much_metadata(sample_id, samples.metadata(sample_id), merged):
+            return Receipt(sample_id=sample_id, error=excess)
         transaction.add(
             facts.Described(
                 sample_id=sample_id, metadata=merged, sheet=event.sheet, stream_place=at
@@ -159,6 +168,9 @@ def _keep_apart(store: Store, transaction: Transaction, placed: Placement) -> Re
     event, conflict, cause = placed.event, placed.conflict, placed.cause
     sample_id, measured = event.sample_id, event.measurement
     own = own_metadata(event, store.samples.metadata(sample_id)) if measured else stated(event)
+    known = conflict.metadata if conflict else {}
+    if excess := limits.too_much_metadata(sample_id, known, {**known, **own}):
+        return Receipt(sample_id=sample_id, error=excess)
     if (
         conflict
         and conflict.waits

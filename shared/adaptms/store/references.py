@@ -12,31 +12,34 @@ from adaptms.domain.rules.membership import quantity_of
 from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.standing import Origin
 from adaptms.domain.task import Task
+from adaptms.domain.types import Ints
 from adaptms.method.sites import SiteOffsets
 from adaptms.store.store import Store
+
+# A few runs with ids of their own must not widen the matrix of all. It may always have `_COLUMNS`;
+# and up to `_DEPTHS` times the proteins of its median run, within `_CELLS` (400 MB).
+_COLUMNS, _DEPTHS, _CELLS = 20_000, 4, 100_000_000
 
 
 def load_reference(store: Store, members: Sequence[Snapshot]) -> Reference:
     """The members' values as one matrix, under pseudonyms."""
     row_of = {member.measurement.seq: row for row, member in enumerate(members)}
     vocabulary = store.samples.vocabulary
-    # Only the proteins that occur get a column, so the logs wait, packed, until those are known.
-    rows, seen = [], np.zeros(len(vocabulary), dtype=bool)
+    # Only the proteins that occur get a column, so the logs wait until those are known.
+    rows, counts = [], np.zeros(len(vocabulary), dtype=np.int32)
     for seq, numbers, intensities in store.history.measurements(row_of):
-        present = np.zeros_like(seen)
-        present[numbers] = True
-        seen |= present
-        logs = np.log10(intensities).astype(np.float32)
-        rows.append((row_of[seq], np.packbits(present), logs))
-    numbers = np.flatnonzero(seen)
+        counts[numbers] += 1
+        rows.append((row_of[seq], numbers, np.log10(intensities).astype(np.float32)))
+    numbers = _worth_a_column(counts, [len(logs) for _, _, logs in rows])
     names = vocabulary.names(numbers)
     order = sorted(range(len(names)), key=names.__getitem__)
-    proteins, numbers = [names[i] for i in order], numbers[order]
+    proteins, column_of = [names[i] for i in order], np.full(len(counts), -1)
+    column_of[numbers[order]] = np.arange(len(order))
     values = np.full((len(members), len(proteins)), np.nan, dtype=np.float32)
     while rows:
-        row, packed, logs = rows.pop()
-        # A measurement's values are in order of protein id, as the columns are.
-        values[row, np.unpackbits(packed).view(bool)[numbers]] = logs
+        row, numbers, logs = rows.pop()
+        kept = (columns := column_of[numbers]) >= 0
+        values[row, columns[kept]] = logs[kept]
     pseudonym = store.samples.pseudonym
     return Reference(
         [pseudonym(member.sample_id) for member in members],
@@ -47,6 +50,19 @@ def load_reference(store: Store, members: Sequence[Snapshot]) -> Reference:
         values,
         quantity_of(members),
     )
+
+
+def _worth_a_column(counts: Ints, depths: Sequence[int]) -> Ints:
+    """The proteins that occur; if that is far more than a usual run has, without the rarest."""
+    seen = np.flatnonzero(counts)
+    usual = int(np.median(depths)) if depths else 0
+    most = max(_COLUMNS, min(_DEPTHS * usual, _CELLS // max(len(depths), 1)))
+    if len(seen) <= most:
+        return seen
+    commonest = seen[np.argsort(-counts[seen], kind="stable")]
+    # Nothing tells equally rare ones apart, so they all go, unless that leaves too few.
+    commoner = commonest[counts[commonest] > counts[commonest[most]]]
+    return commoner if 2 * len(commoner) >= min(usual, most) else commonest[:most]
 
 
 def load_offsets(

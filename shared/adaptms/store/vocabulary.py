@@ -1,6 +1,7 @@
 """Protein ids are stored once; a stored measurement holds their numbers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -20,11 +21,17 @@ def unpack(payload: bytes) -> tuple[Ints, Floats]:
     return np.frombuffer(payload, "<i4", count, 8 * count), np.frombuffer(payload, "<f8", count)
 
 
+def weight(names: Collection[str], genes: Iterable[str]) -> int:
+    """What ids and gene names take in memory, in ids: every 100 characters count as one more."""
+    return len(names) + sum(len(text) // 100 for text in chain(names, genes))
+
+
 class Vocabulary:
     """Every protein that the store has seen, in order of arrival, with gene names."""
 
     def __init__(self) -> None:
         self.genes: dict[str, str] = {}
+        self.weight = 0
         self._numbers: dict[str, int] = {}
         self._names = np.empty(0, dtype=object)
 
@@ -50,6 +57,7 @@ class Vocabulary:
         self._numbers.update((name, i) for i, name in enumerate(event.names, len(self._names)))
         self._names = np.concatenate([self._names, np.array(event.names, dtype=object)])
         self.genes.update(event.genes)
+        self.weight += weight(event.names, event.genes.values())
 
     def names(self, numbers: Ints) -> list[str]:
         """The ids behind protein numbers."""
