@@ -6,9 +6,17 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 ADDRESS_FILE = "address"
 TOKEN_FILE = "token"
+CERTIFICATE_FILE = "certificate"
+
+
+class Announced(NamedTuple):
+    url: str
+    token: str  # the home's
+    certificate: str  # as PEM; empty without TLS
 
 
 def new_token() -> str:
@@ -33,19 +41,22 @@ def proof(home: Path, token: str, challenge: str) -> str:
 
 
 @contextmanager
-def announced(home: Path, url: str) -> Iterator[None]:
+def announced(home: Path, url: str, certificate: str | None = None) -> Iterator[None]:
     """Leave the hub's address in its home while it serves."""
+    if certificate:
+        _write(home / CERTIFICATE_FILE, certificate)
     _write(home / ADDRESS_FILE, url)
     try:
         yield
     finally:
         (home / ADDRESS_FILE).unlink(missing_ok=True)
+        (home / CERTIFICATE_FILE).unlink(missing_ok=True)
 
 
-def last_announced(home: Path) -> tuple[str, str] | None:
-    """An address and the home's token. A killed hub leaves them behind: ask for `proof` first."""
+def last_announced(home: Path) -> Announced | None:
+    """A killed hub leaves this behind: ask for `proof` first."""
     url = _read(home / ADDRESS_FILE)
-    return (url, _read(home / TOKEN_FILE)) if url else None
+    return Announced(url, _read(home / TOKEN_FILE), _read(home / CERTIFICATE_FILE)) if url else None
 
 
 def _read(path: Path) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import secrets
+import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -23,6 +24,7 @@ from adaptms.domain.errors import (
     StoreError,
     explain,
 )
+from adaptms_services import tls
 from adaptms_services.address import last_announced, proof
 
 if TYPE_CHECKING:
@@ -76,10 +78,17 @@ class Client:
     """
 
     def __init__(
-        self, url: str, token: str | None, transport: httpx.BaseTransport | None = None
+        self,
+        url: str,
+        token: str | None,
+        transport: httpx.BaseTransport | None = None,
+        *,
+        trust: ssl.SSLContext | None = None,
     ) -> None:
         if not url.startswith(("http://", "https://")):
             raise InputError("a hub's --url starts with http:// or https://")
+        if trust and not url.startswith("https"):
+            raise InputError(f"a CA file is given, but {url} is not encrypted: write https://")
         if token and not (token.isascii() and token.isprintable()):
             raise AccessError("that is not a token: make one with `adaptms token add`")
         self.url = url
@@ -89,7 +98,7 @@ class Client:
             headers={"Authorization": f"Bearer {token.strip()}"} if token else {},
             # With a transport of its own, httpx takes no proxy from the environment.
             # Loading certificates costs as much as a whole request, and plain HTTP has none.
-            transport=transport or httpx.HTTPTransport(verify=url.startswith("https")),
+            transport=transport or httpx.HTTPTransport(verify=trust or url.startswith("https")),
             timeout=httpx.Timeout(None, connect=10),  # a refresh takes as long as it takes
         )
 
@@ -209,7 +218,21 @@ class Client:
                     pause = response.headers.get("Retry-After", "")
                 time.sleep(min(int(pause), _PATIENCE_SECONDS) if pause.isdecimal() else 1)
         except httpx.TransportError as error:
-            raise HubUnreachableError(f"no answer from the hub at {self.url}: {error}") from None
+            raise HubUnreachableError(self._silence(error)) from None
+
+    def _silence(self, error: httpx.TransportError) -> str:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+            cause = cause.__cause__ or cause.__context__
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return (
+                f"the certificate of {self.url} is not trusted, so nothing was sent: "
+                f"{cause.verify_message.rstrip('.')}. Use a name that it bears, and give the "
+                "certificate of its issuer with --ca-file."
+            )
+        hung_up = isinstance(error, httpx.RemoteProtocolError | httpx.ReadError)
+        hint = " If it uses TLS, write https://." if hung_up and "https:" not in self.url else ""
+        return f"no answer from the hub at {self.url}: {str(error).rstrip('.')}.{hint}"
 
     def _failure(self, response: httpx.Response) -> AdaptmsError:
         from adaptms_services.answers.service import Failure
@@ -229,6 +252,7 @@ def connect(
     url: str | None = None,
     token: str | None = None,
     *,
+    ca_file: Path | None = None,
     writes: bool = False,
     in_process: bool = True,
 ) -> Iterator[Client]:
@@ -238,7 +262,8 @@ def connect(
     piece of work: a hub may have stopped or started since the last.
     """
     if url or home is None:
-        found: Client | Hub | None = Client(url or "", token)
+        trust = tls.trusting(ca_file) if ca_file else None
+        found: Client | Hub | None = Client(url or "", token, trust=trust)
     elif in_process:
         found = open_home(home, lambda: _idle_hub(home), token)
     else:
@@ -300,15 +325,16 @@ def _running(home: Path, token: str | None) -> Client | None:
         raise StoreError(f"{home}: {error.strerror}. Only its owner can use a home.") from None
     if announced is None:
         return None
-    (url, own_token), challenge = announced, secrets.token_hex(16)
+    (url, own_token, certificate), challenge = announced, secrets.token_hex(16)
+    trust = tls.pinned(certificate) if certificate and url.startswith("https") else None
     query, expected = {"challenge": challenge}, proof(home, own_token, challenge).encode()
     with (
         suppress(AdaptmsError, httpx.HTTPError, httpx.InvalidURL),
-        Client(url, None) as stranger,
+        Client(url, None, trust=trust) as stranger,
         stranger.stream("GET", "/health", query, timeout=_PROBE_SECONDS) as response,
     ):
         if expected in next(response.iter_bytes(4096), b""):
-            return Client(url, token or own_token)
+            return Client(url, token or own_token, trust=trust)
     return None
 
 

@@ -22,6 +22,7 @@ from adaptms_services.answers.watchers import WatcherState
 from adaptms_services.client import Client, open_home
 from adaptms_services.hub import Hub
 from adaptms_services.messaging.webhooks import delivering
+from adaptms_services.tls import Certificate, is_loopback
 from adaptms_services.watcher.loop import QUIET_SECONDS, Watcher
 from adaptms_services.web.access import sign_in_link
 from adaptms_services.web.app import create_app
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _USUAL_PORT = 8000
 _DRAIN_SECONDS = 20  # for requests under way, once the hub is told to stop
+_CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20"  # of TLS 1.2; those of 1.3 are all sound
 
 
 def serve(
@@ -44,6 +46,7 @@ def serve(
     quiet_seconds: float | None = None,
     options: ReadOptions = DEFAULTS,
     allowed_hosts: Collection[str] = (),
+    tls: Certificate | None = None,
     max_upload_bytes: int = MAX_UPLOAD_BYTES,
     on_ready: Callable[[Hub, str], None] | None = None,
     stop: threading.Event | None = None,
@@ -54,7 +57,7 @@ def serve(
     `on_ready` gets the hub and the sign-in link once requests are answered. It runs on the calling
     thread: if it goes on for long, it should return when `stop` is set, as the signals do.
     """
-    stop = stop or threading.Event()
+    stop, certificate = stop or threading.Event(), tls.checked() if tls else None
     with ExitStack() as stack:
         listen = cache(lambda: stack.enter_context(_listen(host, port)))
 
@@ -74,12 +77,19 @@ def serve(
         _connect(app, hub, redis)
         for folder in [watch] if isinstance(watch, Path) else watch or ():
             _watch(hub, folder, QUIET_SECONDS if quiet_seconds is None else quiet_seconds, options)
-        url = _local_url(listener)
-        stack.enter_context(_answering(app, listener, stop))
-        stack.enter_context(announced(home, url))
+        url = _url(listener, tls)
+        stack.enter_context(_answering(app, listener, tls, stop))
+        stack.enter_context(announced(home, url, certificate))
         log.info("serving at %s", url)
+        if not (tls or is_loopback(listener.getsockname()[0])):
+            log.warning(
+                "open to the network on %s without TLS: tokens and patient data travel in the "
+                "clear, unless a proxy encrypts them. Give --tls-cert and --tls-key.", host
+            )  # fmt: skip
         if on_ready:
-            on_ready(hub, sign_in_link(url, app.state.access))
+            # A browser takes a certificate only under a name that it bears.
+            named = _url(listener, tls, hosts[0]) if tls else url
+            on_ready(hub, sign_in_link(named, app.state.access))
         while not stop.wait(0.5):  # on Windows, a wait without end cannot be interrupted
             pass
         log.info("stopping")
@@ -134,18 +144,22 @@ def _listen(host: str, port: int | None) -> socket.socket:
     return listener
 
 
-def _local_url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+def _url(listener: socket.socket, tls: Certificate | None, name: str | None = None) -> str:
+    address, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(name or address, name or address)
+    host = f"[{host}]" if host.count(":") > 1 else host.partition(":")[0]
+    return f"{'https' if tls else 'http'}://{host}:{port}"
 
 
 @contextmanager
-def _answering(app: FastAPI, listener: socket.socket, stop: threading.Event) -> Iterator[None]:
+def _answering(
+    app: FastAPI, listener: socket.socket, tls: Certificate | None, stop: threading.Event
+) -> Iterator[None]:
     """The socket already listens, so a request that comes before the thread is up just waits."""
     config = uvicorn.Config(
         app, log_config=None, access_log=False, server_header=False, lifespan="off", ws="none",
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        timeout_graceful_shutdown=_DRAIN_SECONDS, ssl_ciphers=_CIPHERS,
+        ssl_certfile=tls.file if tls else None, ssl_keyfile=tls.key if tls else None,
     )  # fmt: skip
     server = uvicorn.Server(config)
 
@@ -162,7 +176,11 @@ def _answering(app: FastAPI, listener: socket.socket, stop: threading.Event) -> 
     finally:
         app.state.stopping.set()
         server.should_exit = True
-        thread.join(_DRAIN_SECONDS + 1)
+        for _ in range(_DRAIN_SECONDS + 1):
+            answered = not server.server_state.tasks
+            thread.join(1)
+            # Under TLS, closing an idle connection waits for a word that its client need not send.
+            server.force_exit = answered
 
 
 @contextmanager

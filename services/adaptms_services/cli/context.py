@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def setting(ctx: typer.Context, name: str) -> str | None:
-    """`home`, `url` or `token`: from before or after the command, or else the environment."""
+    """An option of every command: from before or after its name, or else the environment."""
     return ctx.meta.get(f"adaptms.{name}") or os.environ.get(f"ADAPTMS_{name.upper()}") or None
 
 
@@ -34,6 +34,11 @@ def url_of(ctx: typer.Context) -> str | None:
     )
 
 
+def ca_file_of(ctx: typer.Context) -> Path | None:
+    """The certificates to trust for a remote hub, in place of the public ones."""
+    return Path(named).expanduser() if (named := setting(ctx, "ca_file")) else None
+
+
 def connect(
     ctx: typer.Context, *, writes: bool = False, in_process: bool = True
 ) -> AbstractContextManager[Client]:
@@ -42,7 +47,9 @@ def connect(
 
     url = url_of(ctx)
     token = setting(ctx, "token") if url else ctx.meta.get("adaptms.token")
-    return client.connect(home_of(ctx), url, token, writes=writes, in_process=in_process)
+    return client.connect(
+        home_of(ctx), url, token, ca_file=ca_file_of(ctx), writes=writes, in_process=in_process
+    )
 
 
 def task_paths(client: Client, name: str | None) -> list[str]:

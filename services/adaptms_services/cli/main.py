@@ -164,6 +164,7 @@ def _shared(
     home: str = _kept("--home", "DIR", "Where state lives.  [ADAPTMS_HOME; default: ~/.adaptms]"),
     url: str = _kept("--url", "URL", "A hub on another machine.  [ADAPTMS_URL]"),
     token: str = _kept("--token", "TOKEN", "A token for that hub.  [ADAPTMS_TOKEN]"),
+    ca_file: str = _kept("--ca-file", "PEM", "Who signed its certificate.  [ADAPTMS_CA_FILE]"),
 ) -> None:
     """The options that every command takes, before or after its name."""
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from adaptms import NOTICE
+from adaptms.domain.errors import InputError
 from adaptms_services import logs
 from adaptms_services.cli.context import connect, home_of
 from adaptms_services.cli.options import AsJson, expands, option, read_options, seconds
@@ -40,6 +41,12 @@ def serve(
     allow_host: Annotated[
         list[str] | None, option("NAME", "A Host name to answer to.", envvar="ADAPTMS_ALLOW_HOST")
     ] = None,
+    tls_cert: Annotated[
+        Path | None, option("PEM", "Serve HTTPS with this certificate.", envvar="ADAPTMS_TLS_CERT")
+    ] = None,
+    tls_key: Annotated[
+        Path | None, option("PEM", "Its key, if in another file.", envvar="ADAPTMS_TLS_KEY")
+    ] = None,
     quiet: Annotated[
         str | None,
         option(
@@ -59,8 +66,11 @@ def serve(
     """Run the hub, with its API and console. The options for reading files apply to --watch."""
     from adaptms.formats.options import ReadOptions
     from adaptms_services import serving
+    from adaptms_services.tls import Certificate
     from adaptms_services.web.uploads import MAX_UPLOAD_BYTES
 
+    if tls_key and not tls_cert:
+        raise InputError("--tls-key needs its certificate: give --tls-cert too")
     home = home_of(ctx)
 
     def ready(_: object, link: str) -> None:
@@ -77,7 +87,7 @@ def serve(
         options=ReadOptions(**options),
         max_upload_bytes=round(max_upload_gb * 2**30) if max_upload_gb else MAX_UPLOAD_BYTES,
         allowed_hosts=[name for names in allow_host or () for name in names.split(",")],
-        on_ready=ready,
+        tls=Certificate(tls_cert, tls_key) if tls_cert else None, on_ready=ready,
     )  # fmt: skip
 
 

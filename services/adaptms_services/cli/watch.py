@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote, urlsplit
 
 import typer
 
-from adaptms_services.cli.context import connect, home_of, url_of
+from adaptms.domain.errors import InputError
+from adaptms_services.cli.context import ca_file_of, connect, home_of, url_of
 from adaptms_services.cli.options import expands, option, read_options, seconds
 from adaptms_services.cli.output import say
 from adaptms_services.cli.service import LogLevel
@@ -71,6 +74,10 @@ def watch(
     logs.configure(log_level)
     # Each destination has its own journal: another hub has none of the files yet.
     remote = (redis or url_of(ctx) or "").rpartition("@")[2]
+    if remote:
+        secured = _secured(redis or url_of(ctx) or "", ca_file_of(ctx))
+        redis = redis and secured
+    home_of(ctx).mkdir(mode=0o700, parents=True, exist_ok=True)  # on Windows, it is now or never
     journal = (
         home_of(ctx) / "watched" / (remote and hashlib.sha256(remote.encode()).hexdigest()[:16])
     )
@@ -103,6 +110,25 @@ def unwatch(
         gone = client.delete("/api/watchers", list[WatcherStatus], folder=folder, computer=computer)
     for watcher in gone:
         say(f"Forgot {watcher.folder} on {watcher.computer}.")
+
+
+def _secured(url: str, ca_file: Path | None) -> str:
+    """Say now what is wrong with the link's encryption. Redis takes its CA file in the URL."""
+    from adaptms_services import tls
+
+    parts = urlsplit(url)
+    if parts.scheme in ("http", "redis") and not tls.is_loopback(parts.hostname or ""):
+        logging.getLogger(__name__).warning(
+            "patient data goes to %s in the clear: use %ss://", parts.hostname, parts.scheme
+        )
+    if ca_file is None:
+        return url
+    if parts.scheme not in ("https", "rediss"):
+        raise InputError(
+            "a CA file is given, but the link is not encrypted: use https:// or rediss://"
+        )
+    tls.trusting(ca_file)
+    return f"{url}{'&' if parts.query else '?'}ssl_ca_certs={quote(str(ca_file))}"
 
 
 def _through_redis(url: str, files: Sequence[tuple[Path, str]], options: ReadOptions) -> Reading:
