@@ -19,7 +19,7 @@ def template(tmp_path_factory):
 
 
 def page(with_chart, **options):
-    figures = [charts.bars([MARKUP], [1], title=MARKUP)] if with_chart else []
+    figures = [charts.shares([MARKUP], [1], title=MARKUP)] if with_chart else []
     return pages.render("test_page.html", text=MARKUP, figures=figures, **options)
 
 
