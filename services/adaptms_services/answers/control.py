@@ -7,8 +7,7 @@ from pydantic import Field
 from adaptms.domain.change import Change, Difference
 from adaptms.domain.ledger import LedgerEntry
 from adaptms.domain.outcome import Status
-from adaptms.domain.rules.qualification import caution
-from adaptms.domain.standing import SiteStanding
+from adaptms.domain.standing import SiteStanding, caution
 from adaptms.domain.state import State
 from adaptms.domain.summary import Feature
 from adaptms.domain.types import Value

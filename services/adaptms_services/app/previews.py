@@ -119,10 +119,10 @@ class Previews:
             parent = store.results.reported(task, sample.sample_id, 0).parent
             scored_then = issued.get((model.model_id, sample.sample_id))
             if result := released.get((record.name, sample.sample_id), scored_then):
-                visits.append(IssuedVisit(**vars(result) | about))
+                visits.append(IssuedVisit.extending(result, **about))
             elif preview and not exclusion(task, sample, parent):
                 scored = self._preview(record, model, self._scorer.model(model.model_id), sample)
-                visits.append(PreviewedVisit(**vars(scored) | about))
+                visits.append(PreviewedVisit.extending(scored, **about))
         return Course(
             task=record.name,
             classes=task.classes,

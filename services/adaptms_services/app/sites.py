@@ -114,7 +114,7 @@ class Sites:
             runs=counted.sizes.get("runs", 0),
             labelled=counted.sizes.get("labelled", 0),
             pools=counted.sizes.get("qc", 0),
-            calibration_id=made and made.calibration_id,
+            calibration_id=made.calibration_id if made else None,
             proposal=proposal,
             lifted=lifted,
         )

@@ -29,7 +29,7 @@ class Tokens:
     def holder(self, token_hash: str) -> Identity | None:
         """Whose named token this is, if it is in force."""
         found = self._store.tokens.with_hash(token_hash)
-        return found and Identity(name=found.name, role=found.role)
+        return Identity(name=found.name, role=found.role) if found else None
 
     def in_force(self) -> list[NamedToken]:
         return [

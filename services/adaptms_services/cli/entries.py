@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from adaptms.domain import events
 from adaptms.domain.ledger import LedgerEntry
 from adaptms.domain.result import ResultBrief
-from adaptms.domain.rules.qualification import caution
+from adaptms.domain.standing import caution
 from adaptms_services.cli.output import plain, when
 
 _WIDEST = 200  # `--json` has the rest

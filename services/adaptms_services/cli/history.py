@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from adaptms.domain.errors import InputError
-from adaptms.domain.rules.qualification import caution
+from adaptms.domain.standing import caution
 from adaptms_services.answers.results import SubjectHistory
 from adaptms_services.answers.samples import SampleHistory
 from adaptms_services.cli.context import connect, sample_or_subject

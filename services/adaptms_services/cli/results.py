@@ -42,7 +42,7 @@ def print_results(found: Iterable["Result"], *, dated: bool = False) -> None:
 
 
 def _row(result: "Result", dated: bool) -> dict[str, object]:
-    from adaptms.domain.rules.qualification import caution
+    from adaptms.domain.standing import caution
 
     probability = (result.probabilities or {}).get(result.call or "")
     row: dict[str, object] = {

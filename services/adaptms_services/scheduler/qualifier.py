@@ -12,6 +12,7 @@ from adaptms.domain.rules.qualification import ENOUGH, has_grown
 from adaptms.domain.standing import Origin, SiteStanding, Standing
 from adaptms.domain.summary import ModelSummary
 from adaptms.domain.task import Task
+from adaptms.method.cache import ModelCache
 from adaptms.method.model import Model
 from adaptms.method.origins import fitting_origins
 from adaptms.method.qualifying import standing
@@ -23,7 +24,6 @@ from adaptms_services.scheduler.site_drift import drifted
 from adaptms_services.scheduler.site_evidence import Evidence
 from adaptms_services.scheduler.site_steps import Step, best_of, learn
 from adaptms_services.scheduler.trainer import Trained
-from adaptms_services.scoring.worker import Scorer
 
 ACTOR = "qualifier"
 
@@ -31,10 +31,10 @@ ACTOR = "qualifier"
 class Qualifier:
     """What is due is read from the store, so a missed or repeated review is harmless."""
 
-    def __init__(self, store: Store, scorer: Scorer) -> None:
+    def __init__(self, store: Store, models: ModelCache) -> None:
         self.census = Census(store)
         self.deciding = threading.RLock()  # held by whoever may change a calibration
-        self._store, self._scorer = store, scorer
+        self._store, self._models = store, models
         # By task and origin, to do nothing twice: what was last reviewed, and last learnt from.
         self._reviewed: dict[tuple[str, Origin], tuple[TaskRecord, int]] = {}
         self._tried: dict[tuple[str, Origin], object] = {}
@@ -72,8 +72,8 @@ class Qualifier:
         if not (model and model.summary.knows_sites) or self._store.tasks.uses_withdrawn(model):
             return None
         made = record.calibrations.for_run(origin, model.model_id, math.inf)
-        offsets = self._scorer.offsets(made and made.calibration_id)
-        return standing(self._scorer.model(model.model_id), origin, offsets)
+        offsets = self._models.offsets(made.calibration_id if made else None)
+        return standing(self._models.model(model.model_id), origin, offsets)
 
     def _review(self, name: str, model: ModelRecord, origin: Origin, counted: Counted) -> None:
         record = self._store.tasks.ever()[name]
@@ -88,7 +88,7 @@ class Qualifier:
             )  # fmt: skip
             self._take(lost, waits=False)
         elif step := self._next_step(
-            evidence, model.model_id, model.summary, lambda: self._scorer.model(model.model_id),
+            evidence, model.model_id, model.summary, lambda: self._models.model(model.model_id),
             origin, counted,
         ):  # fmt: skip
             self._take(step, waits=step.made.calibration_id is not None)
@@ -122,7 +122,9 @@ class Qualifier:
             offered, carried = [*offered, evidence.named(chosen)], True
         if not (offered or stale):
             return None
-        without = standing(load(), origin, self._scorer.offsets(general and general.calibration_id))
+        without = standing(
+            load(), origin, self._models.offsets(general.calibration_id if general else None)
+        )
         assert without is not None
         had = last.offered if last else {without.basis: without.evidence}
         grown = has_grown(had, has, NEEDED, counted.sizes.get("runs", 0))
@@ -137,7 +139,8 @@ class Qualifier:
             return best
         if made and not best and made.inputs != evidence.digest(made.samples):
             lapsed = {"task_name": record.name, "model_id": model_id, "since": since, **about}
-            return Step(SiteCalibrated(calibration_id=None, basis="none", samples=(), **lapsed))
+            nothing = {"calibration_id": None, "basis": "none", "samples": ()}
+            return Step(SiteCalibrated.model_validate(lapsed | nothing))
         self._tried[record.name, origin] = attempt
         return None
 

@@ -155,7 +155,7 @@ class Refresher:
             record_steps(store, transaction, steps)
             for pseudonym, suspect in verdict.suspects.items() if verdict else ():
                 about = {"sample_id": names[pseudonym], "task_name": task.name}
-                transaction.add(events.LabelDoubted(**vars(suspect) | about, model_id=model_id))
+                transaction.add(events.LabelDoubted.extending(suspect, **about, model_id=model_id))
             fate, reason = fate_of(record, model_id, verdict)
             if rows.spares and fate is not events.Blocked:
                 reason += "; it changes next to nothing, so results stand"

@@ -122,7 +122,8 @@ class Evidence:
         return run.origin != origin and self.is_sound(run)
 
     def _bridging(self, origin: Origin) -> Runs:
-        samples, here, there = self.store.samples, [], {}
+        samples, here = self.store.samples, []
+        there: dict[str, Snapshot] = {}
         for run in self._fresh(origin, "bridging"):
             others = filter(None, map(samples.get, samples.of_subject(run.subject)))
             paired = [o for o in others if self._compares(o, origin) and bridges(self.task, run, o)]

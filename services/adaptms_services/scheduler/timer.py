@@ -11,12 +11,12 @@ from adaptms.domain.errors import AdaptmsError, InputError
 from adaptms.domain.events import Event
 from adaptms.domain.rules.promotion import awaits_first_model
 from adaptms.domain.task import Policy
+from adaptms.store.searches import is_searched_again
 from adaptms.store.store import Store
 from adaptms_services.scheduler.alerts import raise_alerts
 from adaptms_services.scheduler.qualifier import Qualifier
 from adaptms_services.scheduler.refresh import Refresher
 from adaptms_services.scheduler.triggers import Trigger, every, trigger_of
-from adaptms_services.scoring.searches import is_searched_again
 
 log = logging.getLogger(__name__)
 

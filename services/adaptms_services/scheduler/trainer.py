@@ -71,7 +71,7 @@ def train(order: Order) -> Trained:
     chosen = reference.take(order.chosen) if len(order.chosen) < len(offsets) else reference
     with threadpool_limits(1):  # the last bits, and so the model's id, depend on the thread count
         model = fit_model(order.task, chosen, offsets=[offsets[row] for row in order.chosen])
-        verdict = gate and judge(
+        verdict = None if gate is None else judge(
             Model.from_bytes(gate.current), model, reference, gate.known,
             offsets=offsets, labelled_at=gate.labelled_at, suspected=gate.suspected,
         )  # fmt: skip

@@ -6,9 +6,9 @@ from adaptms.domain.records import ModelRecord, TaskRecord
 from adaptms.domain.rules.due import Job, due
 from adaptms.domain.sample import Sample
 from adaptms.monitoring.contamination import doubted_proteins, flag, marker_levels
+from adaptms.store.searches import is_searched_again
 from adaptms.store.store import Store
 from adaptms_services.scoring.messages import Request
-from adaptms_services.scoring.searches import is_searched_again
 
 
 def jobs_of(

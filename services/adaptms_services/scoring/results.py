@@ -87,8 +87,10 @@ def _result(store: Store, job: Job, outcome: Outcome, provenance: Provenance, se
     unreviewed = store.reviews.baseline(model.task.name, sample.sample_id)
     contaminated = flags_of(outcome, outcome.quality.contamination, model.usual_levels)
     quality = outcome.quality.model_copy(update={"contaminated": contaminated})
-    return Result(
-        **vars(outcome) | {"quality": quality, "provenance": provenance},
+    return Result.extending(
+        outcome,
+        quality=quality,
+        provenance=provenance,
         sample_id=sample.sample_id,
         subject=sample.metadata.get("subject"),
         task=model.task.name,

@@ -2,16 +2,14 @@
 
 import logging
 import platform
-import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distributions
 
-import orjson
-
 from adaptms.domain.outcome import NoCall, Outcome, ReasonCode
+from adaptms.method.cache import ModelCache
 from adaptms.method.model import Model
 from adaptms.method.sites import SiteOffsets
 from adaptms.monitoring.contaminated_calls import score_doubting
@@ -20,8 +18,6 @@ from adaptms_services.scoring.messages import Batch, Request, Scored
 
 log = logging.getLogger(__name__)
 
-# Models as they travel; loaded, with the solver's state, they take about twice this.
-_CACHE_BYTES = 128 * 2**20
 _PACKAGES = ("adaptms", "numpy", "scipy", "scikit-learn", "xgboost", "xgboost-cpu")
 
 
@@ -37,13 +33,8 @@ def failure(reason: str) -> Outcome:
     return NoCall(ReasonCode.FAILED, f"scoring failed: {reason}").outcome()
 
 
-class Scorer:
-    """Runs batches. `fetch` gives a model's or a calibration's bytes, or raises NotFoundError."""
-
-    def __init__(self, fetch: Callable[[str], bytes]) -> None:
-        self._fetch = fetch
-        self._lock = threading.Lock()
-        self._cache: dict[str, tuple[int, Model | SiteOffsets]] = {}  # least recently used first
+class Scorer(ModelCache):
+    """Runs batches."""
 
     def run(self, batch: Batch) -> Scored:
         """Score every request. Only a model that cannot be had raises."""
@@ -65,37 +56,6 @@ class Scorer:
             for i, request in enumerate(batch.requests)
         ]
         return Scored(batch_id=batch.id, outcomes=ordered, seconds=seconds, software=software())
-
-    def model(self, model_id: str) -> Model:
-        """A model, fetched once."""
-        model = self._cached(model_id, Model.from_bytes)
-        assert isinstance(model, Model)
-        return model
-
-    def offsets(self, calibration_id: str | None) -> SiteOffsets | None:
-        """A site calibration, fetched once."""
-        if calibration_id is None:
-            return None
-        offsets = self._cached(calibration_id, lambda raw: SiteOffsets.from_json(orjson.loads(raw)))
-        assert isinstance(offsets, SiteOffsets)
-        return offsets
-
-    def forget(self) -> None:
-        """Drop every cached model, after an erasure."""
-        with self._lock:
-            self._cache.clear()
-
-    def _cached(
-        self, artifact_id: str, load: Callable[[bytes], Model | SiteOffsets]
-    ) -> Model | SiteOffsets:
-        with self._lock:
-            if (found := self._cache.pop(artifact_id, None)) is None:
-                raw = self._fetch(artifact_id)
-                found = len(raw), load(raw)
-                while self._cache and sum(n for n, _ in self._cache.values()) > _CACHE_BYTES:
-                    del self._cache[next(iter(self._cache))]
-            self._cache[artifact_id] = found
-            return found[1]
 
 
 def _score(

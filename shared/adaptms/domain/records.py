@@ -81,7 +81,7 @@ class TaskRecord:
     @property
     def in_force(self) -> list[SiteCalibrated]:
         """The versions that bear on results under the model in use."""
-        return list(self.calibrations.under(self.model and self.model.model_id))
+        return list(self.calibrations.under(self.model.model_id if self.model else None))
 
     @property
     def calibration_ids(self) -> dict[str, str]:
@@ -122,7 +122,10 @@ class TaskRecord:
                 waiting.pop(_MODEL, None)
             case events.TaskDefined() if event.task != self.task:
                 waiting.pop(_MODEL, None)
-            case SiteCalibrated() if event.model_id in (None, self.model and self.model.model_id):
+            case SiteCalibrated() if event.model_id in (
+                None,
+                self.model.model_id if self.model else None,
+            ):
                 waiting.pop(event.topic, None)
             case events.TaskRemoved():
                 waiting.clear()
@@ -189,7 +192,7 @@ class TaskRecord:
         # Correcting a label back gives the same model again, which keeps its number and its date.
         known = self.models.get(event.model_id)
         version, at = (known.version, known.at) if known else (len(self.models) + 1, event.at)
-        model = ModelRecord(**dict(event) | {"version": version, "at": at})
+        model = ModelRecord.extending(event, version=version, at=at)
         # A rebuild of an older model says nothing about what the last refresh has seen.
         origins = (None, self.candidate and self.candidate.model_id)
         candidate = model if event.rebuilt_from in origins else self.candidate

@@ -71,3 +71,8 @@ class SiteStanding(Value):
     @property
     def _names(self) -> tuple[tuple[str, str], ...]:
         return ("site", self.site), ("instrument", self.instrument)
+
+
+def caution(standing: SiteStanding | None) -> str | None:
+    """Why the reference's accuracy does not hold for a result with this standing."""
+    return standing.words if standing and standing.state is not Standing.QUALIFIED else None

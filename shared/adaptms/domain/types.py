@@ -1,7 +1,7 @@
 """Types used throughout."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -30,3 +30,8 @@ class Value(BaseModel):
         defer_build=True,
         json_schema_serialization_defaults_required=True,
     )
+
+    @classmethod
+    def extending(cls, base: BaseModel, /, **fields: object) -> Self:
+        """With the fields of `base`, and these besides or instead."""
+        return cls.model_validate(vars(base) | fields)

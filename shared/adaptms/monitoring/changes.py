@@ -75,6 +75,7 @@ def changes(values: Floats, reference: Floats | None = None) -> Iterator[Change]
     ends, windows = np.repeat(looks, len(_WINDOWS)), np.tile(_WINDOWS, len(looks))
     starts = np.maximum(ends - windows, 0)
     own = _running_sums(values)
+    baseline: Floats
     if reference is None:
         baseline = own[:, starts] - own[:, np.maximum(starts - EARLIER, 0)]
     else:

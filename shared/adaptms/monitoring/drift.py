@@ -40,7 +40,7 @@ def drift(
         own, theirs = values[rows], usual[home]
         theirs[:, _SCORE] = np.nan  # a site need not see the reference's mix of patients
         if not unqualified[rows[-1]]:  # what its calibration has changed is no drift
-            own[np.ix_(unqualified[rows], [_SHIFT, _SCORE])] = np.nan
+            own[np.ix_(unqualified[rows], np.array([_SHIFT, _SCORE]))] = np.nan
         if rows.tobytes() not in alerts:  # a site's only instrument tells the same story
             alerts[rows.tobytes()] = [
                 _alert(column, name, change, observations[rows[change.end - 1]].at)

@@ -9,7 +9,7 @@ import orjson
 
 from adaptms import NOTICE
 from adaptms.domain.result import Result
-from adaptms.domain.rules.qualification import caution
+from adaptms.domain.standing import caution
 from adaptms.domain.types import Json, Metadata
 
 _HL7 = "http://terminology.hl7.org/CodeSystem"
@@ -58,7 +58,7 @@ def _resources(result: Result, metadata: Metadata) -> Iterator[Json]:
         shared["effectiveDateTime"] = collected
 
     conclusion = f"{_signing(result)}{_conclusion(result)} {NOTICE}"
-    observation = shared | {
+    observation: Json = shared | {
         "resourceType": "Observation",
         "id": _id("Observation", result),
         "category": [{"coding": [_coding("observation-category", "laboratory", "Laboratory")]}],
@@ -83,7 +83,7 @@ def _resources(result: Result, metadata: Metadata) -> Iterator[Json]:
         ]
     if standing := result.standing:
         coded = {"system": f"{_OWN}:standing", "code": standing.state.value}
-        observation["component"].append(
+        observation.setdefault("component", []).append(
             {
                 "code": {"text": "Standing of the site"},
                 "valueCodeableConcept": {"coding": [coded], "text": standing.words},

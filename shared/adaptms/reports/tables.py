@@ -10,7 +10,7 @@ from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 
 from adaptms.domain.result import Result
-from adaptms.domain.rules.qualification import caution
+from adaptms.domain.standing import caution
 from adaptms.formats.formulas import inert
 
 MAX_XLSX_RESULTS = 2**20 - 1  # a worksheet's rows, less the header

@@ -59,8 +59,10 @@ class WholeResults:
             for seq, json in self.read(derived, details=True):
                 if Result.model_validate_json(json).details_missing is None:
                     own = derived[seq]
-                    about = {"sample_id": own.sample_id, "task_name": own.task_name}
-                    yield ResultKept(**about, result_seq=seq), self.payload(own, json)
+                    kept = ResultKept(
+                        sample_id=own.sample_id, task_name=own.task_name, result_seq=seq
+                    )
+                    yield kept, self.payload(own, json)
 
     def remember(self, issued: Mapping[int, bytes]) -> None:
         """For the store: these have just been recorded."""

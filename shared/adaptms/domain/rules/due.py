@@ -70,7 +70,7 @@ def exclusion(task: Task, sample: Snapshot, parent: ResultIssued | None) -> str 
 def calibration_for(record: TaskRecord, sample: Snapshot) -> str | None:
     """The id of the offsets in force for the sample's site and instrument."""
     found = _version_for(record, sample)
-    return found and found.calibration_id
+    return found.calibration_id if found else None
 
 
 def _version_for(record: TaskRecord, sample: Snapshot) -> SiteCalibrated | None:

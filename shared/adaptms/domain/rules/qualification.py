@@ -6,7 +6,7 @@ from datetime import date
 from itertools import accumulate
 
 from adaptms.domain.records import Snapshot
-from adaptms.domain.standing import Basis, SiteStanding, Standing
+from adaptms.domain.standing import Basis, SiteStanding
 from adaptms.domain.task import Task
 
 ENOUGH = 40  # subjects or pools: more would hardly move an offset, so refreshes take over
@@ -37,11 +37,6 @@ def has_grown(
 def doubt(standing: SiteStanding) -> tuple[bool, float]:
     """The less the better. A calibration that qualifies never gives way to one that does not."""
     return standing.lacking > 0, standing.uncertainty
-
-
-def caution(standing: SiteStanding | None) -> str | None:
-    """Why the reference's accuracy does not hold for a result with this standing."""
-    return standing.words if standing and standing.state is not Standing.QUALIFIED else None
 
 
 def bridges(task: Task, run: Snapshot, other: Snapshot) -> bool:
