@@ -64,6 +64,7 @@ class Contents(Value):
     withdrawn: int
     results: int
     to_release: int = Field(description="Results that wait for a person.")
+    to_review: int = Field(description="Changed calls that do.")
     ledger_entries: int
     tasks: list[TaskStanding]
     sites: list[SiteState]

@@ -90,7 +90,7 @@ def _call_change(store: Store, task: str, sample: Snapshot, outcome: Outcome) ->
     return CallChange(
         sample_id=sample.sample_id,
         change=change_between(before, outcome) if before and changed else "newly_called",
-        before=before and Call(**vars(before), contaminated=flagged),
+        before=Call(**vars(before), contaminated=flagged) if before else None,
         after=Call(**vars(outcome), contaminated=flagged),
         released=store.releases.released(task, sample.sample_id) is not None,
     )

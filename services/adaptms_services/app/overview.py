@@ -6,6 +6,7 @@ from adaptms.store.store import Store
 from adaptms_services.answers.service import Contents
 from adaptms_services.app.identity import Identity
 from adaptms_services.app.releases import Releases
+from adaptms_services.app.reviews import Reviews
 from adaptms_services.app.sites import Sites
 from adaptms_services.app.tasks import Tasks
 
@@ -29,6 +30,7 @@ class Overview:
             withdrawn=len(store.samples.withdrawn),
             results=sum(len(store.results.all_latest(record.name)) for record in store.tasks),
             to_release=Releases(store).waiting("", limit=1).total,
+            to_review=Reviews(store).page(limit=1).total,
             ledger_entries=store.head.seq,
             tasks=self._tasks.standings(),
             sites=self._sites.states(),

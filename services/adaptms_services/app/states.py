@@ -56,7 +56,9 @@ def _states_as_of(store: Store, seqs: Collection[int], as_of: str) -> dict[int, 
         if isinstance(event, Signed):
             known = known | {"released_by": event.actor, "released_at": event.at}
         reason = None if event.state == "released" else event.reason or None
-        states[event.result_seq] = Stated(**known | {"state": event.state, "state_reason": reason})
+        states[event.result_seq] = Stated.model_validate(
+            known | {"state": event.state, "state_reason": reason}
+        )
     sample_ids = {entry.sample_id or "" for entry in store.history.get(seqs)}
     latest = store.results.seqs(sample_ids, as_of=as_of)
     superseded = set(seqs).difference(latest, standing_as_of(store, latest, as_of))
