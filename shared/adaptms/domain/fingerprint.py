@@ -28,19 +28,30 @@ _MIN_SHARED = 12  # over fewer proteins, strangers agree by chance
 _KEPT = 0.9
 
 
-def fingerprint(proteins: Sequence[str], logs: Floats) -> Fingerprints:
-    """Of one run, from its log10 values, with NaN for a gap."""
+def fingerprints(proteins: Sequence[str], logs: Floats) -> Fingerprints:
+    """Of (runs, proteins) log10 values, with NaN for a gap."""
+    made = np.zeros(len(logs), FINGERPRINT)
+    if not logs.size:
+        return made
     order, slots, tags = _layout(tuple(proteins))
-    logs = logs[order]
-    seen = np.isfinite(logs)
-    floor = logs == logs.min(where=seen, initial=np.inf)
+    logs = logs.T[order]
+    floor = logs == np.fmin.reduce(logs)
     # A lowest value that recurs was filled in, and is a gap.
-    rows = np.flatnonzero(seen & ~floor if np.count_nonzero(floor) > 2 else seen)
-    first = rows[np.diff(slots[rows], prepend=-1) > 0]
-    made = np.zeros((), FINGERPRINT)
-    made["tags"][slots[first]] = tags[first]
-    made["logs"][slots[first]] = np.rint(logs[first].clip(-32, 32) / _STEP)
+    seen = np.isfinite(logs) & ~(floor & (floor.sum(axis=0, dtype=np.int32) > 2))
+    starts = np.flatnonzero(np.append(True, slots[1:] != slots[:-1]))
+    # Counted from the end, so that the first protein seen in a slot is the largest, and none is 0.
+    first = np.maximum.reduceat(
+        seen * np.arange(len(logs), 0, -1, dtype=np.int32)[:, None], starts
+    ).T
+    kept = logs[-first, np.arange(len(made))[:, None]]
+    made["tags"][:, slots[starts]] = tags[-first] * (first > 0)
+    made["logs"][:, slots[starts]] = np.rint(np.where(first > 0, kept, 0).clip(-32, 32) / _STEP)
     return made
+
+
+def fingerprint(proteins: Sequence[str], logs: Floats) -> Fingerprints:
+    """Of one run."""
+    return fingerprints(proteins, logs[None]).reshape(())
 
 
 def of(measurement: Measurement) -> Fingerprints:

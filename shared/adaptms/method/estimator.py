@@ -207,7 +207,9 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         elif self.scale_ == "log2":
             values = values * np.log10(2)
         # The logarithm of a zero is a gap too. The cap keeps a linear value finite.
-        return np.where(np.isfinite(values), values.clip(-300, 300), np.nan)
+        logs = values.clip(-300, 300)
+        logs[np.isinf(values)] = np.nan
+        return logs
 
 
 def _as_text(metadata: pd.DataFrame | None, rows: int) -> list[Metadata]:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from adaptms.domain.errors import InputError
-from adaptms.domain.fingerprint import fingerprint
+from adaptms.domain.fingerprint import fingerprint, fingerprints
 from adaptms.domain.neighbours import Neighbours
 from adaptms.domain.outcome import Outcome
 from adaptms.domain.reference import Reference
@@ -58,10 +58,10 @@ class TrainingRuns:
 
     def twins_of(self, proteins: Sequence[str], logs: Floats) -> dict[int, tuple[str, ...]]:
         """Row of `logs` -> the ids of its twins. Empty if all are the training rows."""
-        prints = [fingerprint(proteins, row) for row in logs.astype(np.float32)]
+        prints = fingerprints(proteins, logs.astype(np.float32))
         if all(one.tobytes() in self._given for one in prints):
             return {}
         twins: defaultdict[int, tuple[str, ...]] = defaultdict(tuple)
-        for found in find_twins(self._known, range(len(prints)), np.array(prints)):
+        for found in find_twins(self._known, range(len(prints)), prints):
             twins[found.row] += (self._reference.sample_ids[found.other],)
         return dict(twins)
