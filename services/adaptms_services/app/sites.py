@@ -103,6 +103,8 @@ class Sites:
         proposal = next((p.seq for p in waiting if p.change.origin == origin), None)
         lifted = made is not None and made.is_lift
         reason = standing.words if standing else UNPROTECTED
+        if standing and not (any(origin) or made or standing.lacking):
+            reason = "runs that state no site are taken for the reference's, unless unlike them"
         reason += f"; proposal {proposal} waits for approval" if proposal else ""
         reason += "; its calibration was lifted: `adaptms calibrate` resumes it" if lifted else ""
         return SiteState(

@@ -5,6 +5,7 @@ import io
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from openpyxl import load_workbook
 
@@ -120,8 +121,8 @@ def test_a_large_store_reports_from_one_pass_for_a_while(hub, lab, monkeypatch, 
 
 
 def test_a_model_at_chance_is_not_ready(adaptms, reference):
-    by_class = sorted(reference, key=lambda sample: sample.metadata["diagnosis"])
-    rows = [f"{sample.id},{'ab'[i % 2]}" for i, sample in enumerate(by_class)]
+    coins = np.random.default_rng(0).permutation(["a", "b"] * 30)
+    rows = [f"{sample.id},{coin}" for sample, coin in zip(reference, coins, strict=True)]
     Path("coins.csv").write_text("\n".join(["sample,coin", *rows]))
     adaptms("label coins.csv")
     said = adaptms("task add coin --label coin --class a --class b").out
