@@ -3,9 +3,10 @@
 Field names are those of a result's JSON. Whatever a stored result may lack has a default.
 """
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -29,12 +30,49 @@ class ReasonCode(StrEnum):
     FAR_FROM_REFERENCE = "far_from_reference"
     # Of `uncertain` results:
     SEVERAL_PLAUSIBLE = "several_plausible"
-    SMALL_REFERENCE = "small_reference"  # too few subjects to rule a class out
+    SMALL_REFERENCE = "small_reference"  # too few subjects to rule a class out, or for an interval
     AT_CHANCE = "at_chance"  # the model has shown no skill
     CONTAMINATED = "contaminated"  # the call does not stand without a contaminant's proteins
     UNQUALIFIED_SITE = "unqualified_site"
     DRIFTED_SITE = "drifted_site"
     UNLIKE_REFERENCE = "unlike_reference"  # the run is, whatever its site
+
+
+class Estimate(Value):
+    """Of a numeric task's label, in its own unit."""
+
+    value: float
+    low: float  # the conformal interval
+    high: float
+    level: float  # how often such an interval holds the label: 1 - alpha
+    baseline: float  # the value less every contribution: that of an average run from the site
+    unit: str = ""
+
+    def holds(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
+    def rounded(self, number: float) -> str:
+        """To the digits that the interval leaves any meaning."""
+        width = self.high - self.low or abs(self.value) or 1
+        places = 1 - math.floor(math.log10(width / 2))
+        return f"{round(number, places) + 0.0:.{max(places, 0)}f}"
+
+    @property
+    def figure(self) -> str:
+        return f"{self.rounded(self.value)} {self.unit}".strip()
+
+    @property
+    def interval(self) -> str:
+        return f"{self.rounded(self.low)} to {self.rounded(self.high)}"
+
+    @property
+    def words(self) -> str:
+        """For people."""
+        return f"{self.figure} ({self.interval})"
+
+
+# Only a numeric task's results have the field at all.
+IfNumeric = Annotated[Estimate | None, Field(exclude_if=lambda estimate: estimate is None)]
 
 
 class Contribution(Value):
@@ -43,7 +81,8 @@ class Contribution(Value):
     protein: str
     gene: str
     value: float  # log10, normalised
-    contribution: float  # in log-odds of `contributions_towards` against the other classes
+    # In log-odds of `contributions_towards` against the other classes, or in an estimate's unit.
+    contribution: float
 
 
 class Quality(Value):
@@ -123,11 +162,16 @@ class Scoring(Value):
 
 
 class Outcome(Value):
-    """A result, less its ids and the service's part of its provenance."""
+    """A result, less its ids and the service's part of its provenance.
+
+    A numeric task's has an `estimate` in place of `call` and `probabilities`. It is `called` if
+    the interval's level was measured on runs like this one, by a model with evident skill.
+    """
 
     status: Status
     call: str | None = None  # the likeliest class, also when uncertain; None for `no_call`
     probabilities: dict[str, float] | None = None  # None only for `no_call`
+    estimate: IfNumeric = None  # also when uncertain
     reason: str | None = None  # why it is not `called`, for people
     reason_code: ReasonCode | None = None  # and for programs; results of format 1 have none
     standing: SiteStanding | None = None  # None for `no_call`, and under a model of format 1

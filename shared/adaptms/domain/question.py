@@ -12,5 +12,7 @@ def same_question(one: Task, other: Task) -> bool:
 def _question(task: Task) -> object:
     classes = [category(name) for name in task.classes]
     filters = {column: category(value) for column, value in task.where.items()}
+    if task.numeric:
+        return task.label, category(task.numeric.unit), filters
     # Order matters only to a prognosis, whose second class is the event.
     return task.label, classes if task.horizon else set(classes), filters, task.horizon

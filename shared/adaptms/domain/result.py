@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from adaptms import NOTICE
-from adaptms.domain.outcome import Outcome, ReasonCode, Scoring, Status
+from adaptms.domain.outcome import IfNumeric, Outcome, ReasonCode, Scoring, Status
 from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.source import Source
 from adaptms.domain.standing import SiteStanding
@@ -77,12 +77,14 @@ class ResultBrief(Value):
     status: Status
     call: str | None = None
     probabilities: dict[str, float] | None = None
+    estimate: IfNumeric = None
     reason_code: ReasonCode | None = None
     standing: SiteStanding | None = None
     why: Why
     supersedes: str | None
     call_changed: bool = Field(
-        description="A call was reversed or taken back, or is made against the earlier lean."
+        description="A call was reversed or taken back, or is made against the earlier lean; "
+        "or an estimate has left the earlier interval."
     )
 
 

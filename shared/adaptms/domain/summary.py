@@ -23,7 +23,17 @@ class RecipeSummary(Value):
     factors: int = 0  # nuisance factors, which some of them take out
 
 
-class Metrics(Value):
+class EstimateAccuracy(Value):
+    """Of a numeric task's estimates against its labels. None where the data cannot give it."""
+
+    spearman: float | None = None
+    mean_error: float | None = None  # absolute, in the label's unit
+    bias: float | None = None  # estimate less label
+    coverage: float | None = None  # the share of intervals that hold the label
+    width: float | None = None  # of the median interval
+
+
+class Metrics(EstimateAccuracy):
     """Held out, with every class counting alike. None for a model that was not cross-fitted."""
 
     auc: float | None = None

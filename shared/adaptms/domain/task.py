@@ -5,13 +5,18 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from adaptms.domain.names import category, fold, number
 from adaptms.domain.types import Metadata
 
 Column = Annotated[str, AfterValidator(fold), Field(min_length=1, max_length=200)]
 Share = Annotated[float, Field(gt=0, lt=1)]
+_Bound = Annotated[float | None, Field(allow_inf_nan=False)]
+
+# A numeric task's reference is split at its median, so that folds and cohorts span its range.
+HALVES = ("lower half", "upper half")
+_LARGEST = 1e100  # a label's square must stay finite
 
 
 class _Frozen(BaseModel):
@@ -44,12 +49,41 @@ class Horizon(_Frozen):
     time: float = Field(gt=0)
 
 
+class Numeric(_Frozen):
+    """Makes the label a number to estimate. One outside the bounds, such as 999, is no label."""
+
+    unit: str = Field("", max_length=40)
+    minimum: _Bound = None
+    maximum: _Bound = None
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.bounds[0] >= self.bounds[1]:
+            raise ValueError("the minimum must be below the maximum")
+        return self
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        low, high = self.minimum, self.maximum
+        return -_LARGEST if low is None else low, _LARGEST if high is None else high
+
+    def read(self, text: str | None) -> float | None:
+        """The number that a label counts as, if any."""
+        value, (low, high) = number(text), self.bounds
+        return value if value is not None and low <= value <= high else None
+
+
+def _switched(value: object) -> object:
+    return {} if value is True else None if value is False else value
+
+
 class Task(_Frozen):
     """Everything that decides a model, apart from the reference."""
 
     name: str = Field(pattern=r"^\w[\w.-]{0,63}$")
     label: Column
-    classes: tuple[str, ...] = Field(min_length=2, max_length=50)  # the control comes first
+    classes: tuple[str, ...] = Field((), max_length=50)  # the control comes first
+    numeric: Annotated[Numeric | None, BeforeValidator(_switched)] = None  # in place of classes
     where: dict[Column, str] = {}  # hard filters, such as the biofluid
     after: After | None = None
     horizon: Horizon | None = None
@@ -76,6 +110,12 @@ class Task(_Frozen):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.numeric:
+            for name in ("classes", "horizon", "prevalence", "method", "selector", "classifier"):
+                if getattr(self, name) != Task.model_fields[name].default:
+                    raise ValueError(f'"{name}" is for a task with classes, not a numeric one')
+        elif len(self.classes) < 2:
+            raise ValueError("classes: name at least 2, or make the task numeric")
         if len(self._index) < len(self.classes) or "" in self._index:
             raise ValueError("classes must be named, and differ by more than case and spaces")
         if self.horizon and len(self.classes) != 2:
@@ -102,9 +142,14 @@ class Task(_Frozen):
         return tuple(sorted({*self.covariates, *self.match, *self.exact, *self.calipers}))
 
     @property
+    def groups(self) -> tuple[str, ...]:
+        """What the reference's rows are counted, dealt and matched by."""
+        return HALVES if self.numeric else self.classes
+
+    @property
     def most_rows(self) -> int:
         """`max_reference`, unless that leaves too little room for `min_per_class`."""
-        return max(self.max_reference, 2 * len(self.classes) * self.min_per_class)
+        return max(self.max_reference, 2 * len(self.groups) * self.min_per_class)
 
     @property
     def studied(self) -> list[str]:
@@ -127,9 +172,14 @@ class Task(_Frozen):
         return None
 
     def class_of(self, metadata: Metadata) -> int | None:
-        """The class that a sample counts as in the reference, or None if it is not in it."""
+        """The class that a sample counts as in the reference, or None if it is not in it.
+
+        All members of a numeric task's are in class 0: `truth_of` tells them apart.
+        """
         if self.where and (self.excludes(metadata) or not self.where.keys() <= metadata.keys()):
             return None
+        if self.numeric:
+            return None if self.numeric.read(metadata.get(self.label)) is None else 0
         index = self._index.get(category(metadata.get(self.label, "")))
         if index is None or self.horizon is None:
             return index
@@ -141,8 +191,15 @@ class Task(_Frozen):
         # Someone lost to follow-up before the horizon is neither a case nor a control.
         return 0 if time >= self.horizon.time else None
 
-    def lacks(self, members: Iterable[tuple[str, int]]) -> str | None:
-        """What a reference of (subject, class) pairs lacks for a model; None if it is ready."""
+    def truth_of(self, metadata: Metadata) -> float | None:
+        """What a model learns as a sample's label: its class, or its number."""
+        index = self.class_of(metadata)
+        return self.numeric.read(metadata[self.label]) if self.numeric and index == 0 else index
+
+    def lacks(self, members: Iterable[tuple[str, float]]) -> str | None:
+        """What a reference of (subject, truth) pairs lacks for a model; None if it is ready."""
+        if self.numeric:
+            return self._lacks_numbers(set(members))
         counts = Counter(index for _, index in set(members))
         short = [
             f'"{name}" has {counts[i]}'
@@ -155,3 +212,17 @@ class Task(_Frozen):
             f"needs {self.min_per_class} measured subjects per class of "
             f'"{self.label}": {", ".join(short)}'
         )
+
+    def _lacks_numbers(self, members: set[tuple[str, float]]) -> str | None:
+        subjects, needed = len({subject for subject, _ in members}), 2 * self.min_per_class
+        if subjects < needed:
+            return (
+                f'needs {needed} measured subjects with a number in "{self.label}": has {subjects}'
+            )
+        [(usual, _)] = Counter(value for _, value in members).most_common(1)
+        if (others := len({s for s, value in members if value != usual})) < self.min_per_class:
+            return (
+                f'needs {self.min_per_class} measured subjects whose "{self.label}" is not '
+                f"{usual:g}: has {others}"
+            )
+        return None
