@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import orjson
 import pytest
@@ -64,7 +63,7 @@ def test_new_values_under_the_same_id_supersede(cluster, lab):
     [sample] = lab.draw(1, labelled=False)
     cluster.send([event_of(sample)])
     [first] = results(cluster, sample)
-    cluster.send([event_of(replace(sample, measurement=lab.revisit(sample).measurement))])
+    cluster.send([event_of(lab.reinject(sample))])
     _, second = results(cluster, sample)
     assert (second["supersedes"], second["why"]) == (first["result_id"], "new_measurement")
 

@@ -40,20 +40,20 @@ def test_bad_events_become_dead_letters_and_stop_nothing(server, hub, lab):
     assert len(entries(hub, "refused")) == 7
 
 
-def test_a_dead_letter_is_retried_once_its_cause_is_gone(server, hub, lab):
-    mine, theirs = lab.draw(2)
-    reused = event_of(theirs).replace(theirs.id.encode(), mine.id.encode())
+def test_a_dead_letter_is_retried_once_its_cause_is_gone(server, hub, lab, monkeypatch):
+    [sample] = lab.draw(1)
+    monkeypatch.setattr("adaptms_services.ingest.events.MAX_EVENT_BYTES", 100)
     with RedisLink(hub, server.url) as link:
-        server.send([event_of(mine), reused])
+        server.send([event_of(sample)])
         [letter] = until(lambda: link.dead(5))
-        assert "another subject" in letter.reason
+        assert "the limit is 100" in letter.reason
         with pytest.raises(NotFoundError, match="1-1"):
             link.retry_dead([letter.id, "1-1"])
-        label(hub, mine.id, subject=theirs.subject)
+        monkeypatch.undo()
         assert link.retry_dead([letter.id]) == 1
         drained(server)
         assert link.dead(5) == []
-    assert hub.samples.get(mine.id).measurement.hash == theirs.measurement.hash
+    assert hub.samples.get(sample.id).measurement.hash == sample.measurement.hash
 
 
 def test_a_redelivery_neither_undoes_a_correction_nor_loses_a_refusal(
@@ -61,7 +61,7 @@ def test_a_redelivery_neither_undoes_a_correction_nor_loses_a_refusal(
 ):
     mine, theirs, later = lab.draw(3)
     reused = event_of(theirs).replace(theirs.id.encode(), mine.id.encode())
-    server.send([event_of(described(mine, age="50")), reused, label_of(mine.id, age=51)])
+    server.send([event_of(described(mine, age="50")), reused, b"{", label_of(mine.id, age=51)])
 
     def lose_the_connection(*_):
         link._stop.set()
@@ -72,12 +72,13 @@ def test_a_redelivery_neither_undoes_a_correction_nor_loses_a_refusal(
         link = RedisLink(hub, server.url)
         with link:
             until(link._stop.is_set)
-    assert server.client.xpending(SAMPLES, "hub")["pending"] == 3
+    assert server.client.xpending(SAMPLES, "hub")["pending"] == 4
     label(hub, mine.id, age="52")
     server.send([event_of(later)])
     with RedisLink(hub, server.url) as link:
         drained(server)
-        assert ["another subject" in letter.reason for letter in link.dead(5)] == [True]
+        assert ["malformed" in letter.reason for letter in link.dead(5)] == [True]
+    assert len(hub.identity.conflicts().items) == 1
     assert stored(hub)[mine.id]["age"] == "52"
     assert later.id in hub.samples.ids()
 
