@@ -26,7 +26,8 @@ class Withdrawal(Value):
     samples: list[str]
     erased: bool
     models: dict[str, str | None] = Field(description="Now in use, by task.")
-    results: list[AffectedResult] = Field(description="Those that used the samples.")
+    results: list[AffectedResult] = Field(description="The last 10,000 that used the samples.")
+    result_count: int
     source_files: list[str]
     out_of_reach: list[str] = Field(description="What an erasure cannot remove.")
 

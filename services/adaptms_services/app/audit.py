@@ -16,6 +16,8 @@ from adaptms_services.answers.audit import AffectedResult, LedgerHead, Withdrawa
 from adaptms_services.answers.paging import Page, page_of
 from adaptms_services.scheduler.refresh import Refresher
 
+_LISTED = 10_000  # results that used a withdrawn sample
+
 OUT_OF_REACH = [
     "backups and audit bundles made before now",
     "Redis, until a hub has next run with it; its replicas, and copies of its files",
@@ -117,14 +119,16 @@ class Audit:
         store.purge()
         for record in store.tasks:
             self._refresher.rebuild_if_needed(record.name, actor)
+        count, used = store.results.made_with(artifacts, _LISTED)
         return Withdrawal(
             samples=list(gone),
             erased=erase,
             models={r.name: r.model.model_id if r.model else None for r in store.tasks},
             results=[
                 AffectedResult(result_id=r.result_id, sample_id=r.sample_id, task=r.task_name)
-                for r in store.results.made_with(artifacts)
+                for r in used
             ],
+            result_count=count,
             source_files=sorted(sources),
             out_of_reach=OUT_OF_REACH if erase else [],
         )

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import islice
 
 from adaptms.domain.events import ResultIssued
 from adaptms.domain.names import category
@@ -10,6 +11,8 @@ from adaptms.domain.types import Floats, Ints, Metadata
 from adaptms.store.store import Store
 from adaptms_services.answers.browsing import Found, SampleRow
 from adaptms_services.scoring.worker import Scorer
+
+_LOOKED_AT = 5000  # of the newest samples, for some without a label
 
 
 class Browsing:
@@ -40,23 +43,29 @@ class Browsing:
 
     def search(self, text: str, task: str, status: str, page: slice) -> Found:
         """Newest first. Each word of `text` must be in the id or in a value of the metadata."""
-        store, measured, about = self._store, self._store.samples.ids(), self.metadata()
-        found = list(dict.fromkeys([*reversed(measured), *about]))
+        store, stored = self._store, self._store.samples.count_known()
+        found: Iterable[str] = store.samples.newest()
+        words = set(text.casefold().split())
+        if not (task or status or words):
+            rows = self.rows(islice(found, min(page.start, stored), min(page.stop, stored)))
+            return Found(rows=rows, matching=stored, stored=stored)
         if task or status:
             records = [store.tasks.find(task)] if task else store.tasks
-            latest = (r for record in records for r in store.results.all_latest(record.name))
-            stand = (store.releases.standing(r.task_name, r.sample_id) or r for r in latest)
-            having = {result.sample_id for result in stand if status in ("", result.status)}
-            found = [s for s in found if s in having]
-        if words := set(text.casefold().split()):
-            texts = ((s, "\n".join([s, *about.get(s, {}).values()]).casefold()) for s in found)
-            found = [s for s, said in texts if all(word in said for word in words)]
-        return Found(rows=self.rows(found[page]), matching=len(found), stored=len(about))
+            stand = (pair for r in records for pair in store.releases.statuses(r.name).items())
+            having = {sample_id for sample_id, own in stand if status in ("", own)}
+            found = (s for s in found if s in having)
+        if words:
+            about = store.samples.metadata
+            texts = ((s, "\n".join([s, *about(s).values()]).casefold()) for s in found)
+            found = (s for s, said in texts if all(map(said.__contains__, words)))
+        matching = list(found)
+        return Found(rows=self.rows(matching[page]), matching=len(matching), stored=stored)
 
     def newest(self, count: int, label: str = "") -> list[str]:
         """Measured samples. Those without `label` come first: they are what a task is for."""
-        ordered = sorted(self._store.samples, key=lambda sample: label not in sample.metadata)
-        return [sample.sample_id for sample in ordered[: -count - 1 : -1]]
+        samples = self._store.samples
+        latest = filter(samples.get, islice(samples.newest(), _LOOKED_AT if label else count))
+        return sorted(latest, key=lambda name: label in samples.metadata(name))[:count]
 
     def metadata(self) -> Mapping[str, Metadata]:
         """What is known of every sample."""
@@ -64,6 +73,9 @@ class Browsing:
 
     def columns(self, most: int) -> dict[str, dict[str, int]]:
         """Column -> value -> samples, the commonest first; counting stops past `most` values."""
+        return self._store.surveys.get(("columns", most), lambda: self._columns(most))
+
+    def _columns(self, most: int) -> dict[str, dict[str, int]]:
         cells = (
             cell for s in self._store.samples if not s.withdrawn for cell in s.metadata.items()
         )

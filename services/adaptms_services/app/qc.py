@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from statistics import fmean, stdev
 
 from adaptms.domain.errors import InputError, NotFoundError
 from adaptms.domain.events import ControlJudged, QcHoldCleared, QcRestarted
 from adaptms.domain.names import category
 from adaptms.domain.qc import Control, Metric, Series
+from adaptms.domain.task import Task
 from adaptms.monitoring.pools import baseline_of
 from adaptms.store.membership import membership
 from adaptms.store.store import Store
@@ -30,7 +32,9 @@ class Qc:
             left_out=[
                 LeftOut(task=record.name, sample_id=name, reason=why)
                 for record in store.tasks
-                for name, why in membership(store, record.task).left_out.items()
+                for name, why in store.surveys.get(
+                    ("left out", record.name), partial(_left_out, store, record.task)
+                ).items()
             ],
         )
 
@@ -109,6 +113,10 @@ class Qc:
             precision=_precision(runs),
             runs=runs,
         )
+
+
+def _left_out(store: Store, task: Task) -> dict[str, str]:
+    return membership(store, task).left_out
 
 
 def _precision(runs: Sequence[Control]) -> list[Precision]:

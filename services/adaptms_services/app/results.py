@@ -1,6 +1,6 @@
 """Results as they were recorded and as they stand, and those that are still to come."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
@@ -43,7 +43,7 @@ class Results:
             self._store.tasks.find(task)  # which refuses it, and lists the names
         store = self._store
         if not superseded and as_of is None:
-            return store.releases.standing_seqs([task] if task else store.tasks.ever(), sample_ids)
+            return store.releases.standing_seqs(task, sample_ids)
         seqs = store.results.seqs(sample_ids, task, superseded=superseded, as_of=as_of)
         return standing_as_of(store, seqs, as_of) if as_of and not superseded else seqs
 
@@ -77,7 +77,11 @@ class Results:
 
     def latest(self, task: str) -> list[ResultIssued]:
         """Each sample's latest result, in brief."""
-        return self._store.results.all_latest(task)
+        return list(self._store.results.all_latest(task))
+
+    def counts(self, task: str) -> Counter[str]:
+        """How many of those have each status."""
+        return self._store.results.counts(task)
 
     def rescore(self, task: str | None, samples: Sequence[str], actor: str) -> None:
         """Bring results up to the model in use, whatever the policy; retry those that failed."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from adaptms.domain.change import CHANGES, Change
 from adaptms.domain.errors import NotFoundError
@@ -65,6 +66,10 @@ class Reviews:
         counts = Counter(map(_kind, found))
         return ReviewPage(items=items, next=page.next, total=len(found), counts=counts, aside=aside)
 
+    def count(self) -> int:
+        """Of those that wait for review."""
+        return self._store.surveys.get("to review", lambda: self.page(limit=1).total)
+
     def acknowledge(self, seqs: Sequence[int], note: str, actor: str) -> None:
         """Record that a person has seen the changed calls in these ledger entries."""
         with self._store.transaction(actor) as transaction:
@@ -90,7 +95,10 @@ class Reviews:
             ends = [*(later.seq for later in made), self._store.head.seq][1:]
             spans += [(record, one, end) for one, end in zip(made, ends, strict=True)]
         spans.sort(key=lambda span: -span[1].seq)
-        return [self._promotion(*span) for span in spans[:limit]]
+        survey = self._store.surveys.get
+        return [
+            survey(("promotion", s[1].seq), partial(self._promotion, *s)) for s in spans[:limit]
+        ]
 
     def _promotion(self, record: TaskRecord, made: Activation, end: int) -> Promotion:
         store, model = self._store, record.models.get(made.model_id or "")

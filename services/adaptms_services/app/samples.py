@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import islice
 from typing import IO, TYPE_CHECKING
 
 from adaptms.domain.errors import InputError, NotFoundError
@@ -129,17 +130,26 @@ class Samples:
 
     def page(self, cursor: int | None, limit: int) -> Page[StoredSample]:
         """Measured samples with their metadata, in order of their latest measurement."""
-        later = [sample for sample in self._store.samples if sample.measurement.seq > (cursor or 0)]
-        later.sort(key=lambda sample: sample.measurement.seq)
-        return page_of(list(map(_shown, later[: limit + 1])), limit, lambda s: s.measurement.seq)
+        later = islice(self._store.samples.after(cursor or 0), limit + 1)
+        return page_of(list(map(_shown, later)), limit, lambda s: s.measurement.seq)
 
-    def history(self, name: str, as_of: str | None = None) -> SampleHistory:
-        """What was known about a sample and what was reported, now or at an earlier time."""
+    def history(
+        self, name: str, as_of: str | None = None, *, details: bool = True
+    ) -> SampleHistory:
+        """What was known about a sample and what was reported, now or at an earlier time.
+
+        Without `details`, only each task's latest result is sure to have them.
+        """
         store = self._store
         sample_id = store.samples.find(name)
         entries = store.history.of_samples([sample_id], store.history.seq_as_of(as_of))
         described = [entry.seq for entry in entries if entry.kind == Kind.METADATA]
-        issued = stated(store, [e.seq for e in entries if e.kind == Kind.RESULT], as_of)
+        results = [entry for entry in entries if entry.kind == Kind.RESULT]
+        latest = {entry.task: entry.seq for entry in results}.values()
+        earlier = [entry.seq for entry in results if entry.seq not in latest]
+        issued = sorted(
+            [*stated(store, earlier, as_of, details=details), *stated(store, latest, as_of)]
+        )
         sample = store.samples.get(sample_id)
         return SampleHistory(
             sample_id=sample_id,

@@ -16,7 +16,7 @@ from adaptms.method.classifiers import check_classifier
 from adaptms.store.membership import membership
 from adaptms.store.store import Store
 from adaptms_services.answers.tasks import Defined, Monitored, TaskStanding
-from adaptms_services.scheduler.alerts import Monitor
+from adaptms_services.scheduler.alerts import monitor
 from adaptms_services.scheduler.refresh import shortage
 from adaptms_services.scheduler.triggers import trigger_of
 
@@ -35,7 +35,7 @@ def _edited(part: _Part, fields: Json) -> _Part:
 
 class Tasks:
     def __init__(self, store: Store) -> None:
-        self._store, self._monitor = store, Monitor(store)
+        self._store = store
 
     def define(self, task: Task, policy: Policy, actor: str) -> Defined:
         """Add a task, or define one anew. Approval and release change only if they are named."""
@@ -76,14 +76,13 @@ class Tasks:
         """A task's definition, its reference now, what it lacks, and the model in use."""
         record = self._store.tasks.find(name)
         task, model = record.task, record.model
-        members = membership(self._store, task).members
-        counts = Counter(task.class_of(member.metadata) for member in members)
+        counts, lacks = self._store.surveys.get(("reference", name), lambda: self._reference(task))
         return TaskStanding(
             name=name,
             task=task,
             policy=record.policy,
             reference={name: counts[i] for i, name in enumerate(task.classes)},
-            lacks=shortage(self._store, task, members),
+            lacks=lacks,
             stray_labels=self.stray_labels(name),
             proposals=len(record.proposals),
             model_id=model.model_id if model else None,
@@ -99,6 +98,15 @@ class Tasks:
     def stray_labels(self, name: str) -> dict[str, int]:
         """The labels that match none of a task's classes, with their counts, commonest first."""
         task = self._store.tasks.find(name).task
+        return self._store.surveys.get(("stray labels", name), lambda: self._stray_labels(task))
+
+    def _reference(self, task: Task) -> tuple[Counter[int | None], str | None]:
+        """Its samples by class, and what it lacks."""
+        members = membership(self._store, task).members
+        counts = Counter(task.class_of(member.metadata) for member in members)
+        return counts, shortage(self._store, task, members)
+
+    def _stray_labels(self, task: Task) -> dict[str, int]:
         known = (s.metadata for s in self._store.samples if not s.withdrawn)
         labels = Counter(m[task.label] for m in known if task.label in m and not task.excludes(m))
         classes = set(map(category, task.classes))
@@ -111,7 +119,7 @@ class Tasks:
 
     def monitor(self, name: str) -> Monitored:
         """Live accuracy, drift by site and instrument, and what confounds the label."""
-        return self._monitor.report(self._store.tasks.find(name))
+        return monitor(self._store, self._store.tasks.find(name))
 
     def studied(self, name: str, subjects: Iterable[str]) -> list[str]:
         """Those of these subjects whose labels chose the task's panel."""

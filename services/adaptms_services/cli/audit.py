@@ -151,10 +151,10 @@ def withdraw(
     for task, model_id in found.models.items():
         say(f'"{task}" ' + (f"uses model {model_id[:12]}." if model_id else "has no model."))
     if used := found.results:
-        say(f"{len(used):,} results used them{' and can no longer be replayed' * erase}:")
+        say(f"{found.result_count:,} results used them{' and can no longer be replayed' * erase}:")
         table(used[:_LISTED])
         if len(used) > _LISTED:
-            say(f"and {len(used) - _LISTED:,} more, which --json lists")
+            say(f"and {found.result_count - _LISTED:,} more; --json lists {len(used):,}")
     if erase:
         say("This could not reach:")
         for place in [*found.out_of_reach, *(f"the file {f}" for f in found.source_files)]:

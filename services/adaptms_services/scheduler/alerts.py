@@ -1,9 +1,6 @@
 """Watch each task's incoming results, and raise each alert once."""
 
-import threading
-import time
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from adaptms.domain.events import AlertRaised, ResultIssued
 from adaptms.domain.evidence import Alert
@@ -20,55 +17,35 @@ from adaptms.monitoring.observations import Observation
 from adaptms.store.store import Store
 from adaptms_services.answers.tasks import Monitored
 
-_EXACT_UP_TO = 2000  # samples; in a larger store a report may be this many seconds old:
-_KEPT_SECONDS = 60
 
-
-class Monitor:
-    """Reports on tasks. One takes a pass over all samples, so it serves many page views."""
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._lock = store, threading.Lock()
-        self._kept: dict[str, _Kept] = {}
-
-    def report(self, record: TaskRecord) -> Monitored:
-        """Live accuracy, drift by site and instrument, and what confounds the label."""
-        store = self._store
-        with self._lock:
-            seq, now = store.head.seq, time.monotonic()
-            made_of = record.task, record.activation, len(store.samples.withdrawn)
-            kept = self._kept.get(record.name)
-            seconds = _KEPT_SECONDS * (len(store.samples) > _EXACT_UP_TO)
-            if kept and kept.made_of == made_of and (kept.seq == seq or now < kept.at + seconds):
-                return kept.report
-            task, firsts = _asked(record), _prospective(store, record)
-            stood = store.results.stood(task, [result.sample_id for result in firsts])
-            judged = (stood.get(result.sample_id, result) for result in firsts)
-            report = Monitored(
-                task=task.name,
-                live=live_accuracy(task, _observations(store, judged)),
-                drift=_drift(store, record, firsts),
-                confounding=_confounding(store, task),
-            )
-            self._kept[record.name] = _Kept(report, made_of, seq, now)
-            return report
-
-
-class _Kept(NamedTuple):
-    report: Monitored
-    made_of: object  # if this has changed, it is out of date at once
-    seq: int
-    at: float
+def monitor(store: Store, record: TaskRecord) -> Monitored:
+    """Live accuracy, drift by site and instrument, and what confounds the label."""
+    return store.surveys.get(("monitor", record.name), lambda: _report(store, record))
 
 
 def raise_alerts(store: Store, record: TaskRecord, actor: str) -> None:
     """Record the alerts that have not been raised before."""
-    drifts = _drift(store, record, _prospective(store, record)).alerts
-    alerts = {alert.key: alert for alert in (*drifts, *_confounding(store, _asked(record)))}
+    found = store.surveys.renew(("monitor", record.name), lambda: _report(store, record))
+    alerts = {alert.key: alert for alert in (*found.drift.alerts, *found.confounding)}
     with store.transaction(actor) as transaction:
         for key, alert in alerts.items():
             if key not in store.tasks.ever()[record.name].alerts:
                 transaction.add(AlertRaised(**vars(alert), task_name=record.name))
+
+
+def _report(store: Store, record: TaskRecord) -> Monitored:
+    task, firsts = _asked(record), _observations(store, _prospective(store, record))
+    labels = ((own, store.samples.set_by(own.sample_id, task.label)) for own in firsts)
+    late = [own.sample_id for own, label in labels if label and label.at > own.at]
+    stood = {
+        own.sample_id: own for own in _observations(store, store.results.stood(task, late).values())
+    }
+    return Monitored(
+        task=task.name,
+        live=live_accuracy(task, [stood.get(own.sample_id, own) for own in firsts]),
+        drift=_drift(store, record, firsts),
+        confounding=_confounding(store, task),
+    )
 
 
 def _repeats(store: Store, task: Task) -> set[str]:
@@ -92,24 +69,24 @@ def _confounding(store: Store, task: Task) -> list[Alert]:
     return confounding(task, [member.metadata for member in members_of(task, store.samples)])
 
 
-def _drift(store: Store, record: TaskRecord, firsts: list[ResultIssued]) -> Drift:
+def _drift(store: Store, record: TaskRecord, firsts: list[Observation]) -> Drift:
     """The baseline is the reference of the model in use."""
     members = store.tasks.members(record.model) if record.model else {}
     latest = filter(None, (store.results.latest(record.name, name) for name in members))
-    return drift(_asked(record), _observations(store, firsts), _observations(store, latest))
+    return drift(_asked(record), firsts, _observations(store, latest))
 
 
-def _prospective(store: Store, record: TaskRecord) -> list[ResultIssued]:
+def _prospective(store: Store, record: TaskRecord) -> Iterable[ResultIssued]:
     """Each sample's first result, where its model had not yet learnt from that sample."""
     task = _asked(record)
     asked = {key for key, model in record.models.items() if same_question(model.task, task)}
     repeats = _repeats(store, task)
-    return [
+    return (
         result
         for result in store.results.all_first(record.name)
         if result.model_id in asked and not (result.member or result.unscored)
         if result.sample_id not in repeats
-    ]
+    )
 
 
 def _observations(store: Store, results: Iterable[ResultIssued]) -> list[Observation]:

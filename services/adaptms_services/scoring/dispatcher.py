@@ -24,6 +24,8 @@ ACTOR = "scoring"
 MAX_TRIES = 5  # workers lost while holding a sample's job, before it is given up
 
 _MAX_SAMPLES = 256
+_MAX_LOOKED_AT = 512  # samples, while the store is held
+_PAUSE_SECONDS = 0.001  # between such looks, to let others have it
 _BATCH_SECONDS = 0.1  # long enough to pay for a commit, short enough for workers to share a load
 _SLICE_SECONDS = 0.003  # of re-scoring at a time, while new samples are coming in
 _QUIET_SECONDS = 2.0  # since the last new sample, before re-scoring takes full batches
@@ -76,6 +78,9 @@ class Dispatcher:
         deadline = time.monotonic() + timeout
         with self._changed:
             while not (jobs := [] if self.closed else self._next_jobs()):
+                if not self.closed and (self._new or self._background):
+                    self._changed.wait(_PAUSE_SECONDS)
+                    continue
                 left = deadline - time.monotonic()
                 if self.closed or left <= 0:
                     return None
@@ -213,14 +218,17 @@ class Dispatcher:
         busy = self._yields and time.monotonic() - self._last_arrival < _QUIET_SECONDS
         with self._store.steady():
             jobs = self._fill(self._new, _BATCH_SECONDS)
-            jobs = jobs or self._fill(self._background, _SLICE_SECONDS if busy else _BATCH_SECONDS)
+            if not (jobs or self._new):
+                jobs = self._fill(self._background, _SLICE_SECONDS if busy else _BATCH_SECONDS)
         self._changed.notify_all()  # samples with nothing due have left the queues
         return jobs
 
     def _fill(self, queue: OrderedDict[str, None], seconds: float) -> list[Job]:
         models, samples = self._store.tasks.scoring(), 0
         jobs: list[Job] = []
-        while queue and seconds > 0 and samples < _MAX_SAMPLES:
+        for _ in range(min(len(queue), _MAX_LOOKED_AT)):
+            if seconds <= 0 or samples >= _MAX_SAMPLES:
+                break
             sample_id = next(iter(queue))
             # Losing a worker once is bad luck; from then on a sample goes alone, to find the cause.
             suspect = self._tries[sample_id] > 1

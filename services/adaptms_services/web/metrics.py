@@ -67,7 +67,7 @@ class Metrics(Collector):
         results = GaugeMetricFamily("adaptms_results", "Latest results.", labels=["task", "status"])
         for record in hub.tasks.records():
             versions.add_metric([record.name], record.model.version if record.model else 0)
-            for status, count in Tally(r.status for r in hub.results.latest(record.name)).items():
+            for status, count in hub.results.counts(record.name).items():
                 results.add_metric([record.name, status], count)
         yield from (backlog, versions, results)
         link = dict(self._state.redis.status()) if self._state.redis else {}

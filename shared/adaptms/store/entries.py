@@ -6,10 +6,30 @@ from typing import NamedTuple
 
 import orjson
 
+from adaptms.domain.errors import StoreError
 from adaptms.domain.events import Event, Kind, read_event
 from adaptms.domain.ledger import Head, LedgerEntry
 
 GENESIS = "0" * 64
+
+# An entry's header and body: seq, time, actor, kind, sample id, task and JSON.
+StoredRow = tuple[int, str, str, str, str | None, str | None, str]
+
+
+def event_of(row: StoredRow) -> Event:
+    """What it records."""
+    try:
+        return read_event(orjson.loads(row[6]), *row[:6])
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise StoreError(damage(row, error)) from error
+
+
+def damage(row: StoredRow, error: Exception) -> str:
+    """For an entry that cannot be read or folded."""
+    return (
+        f"ledger entry {row[0]} ({row[3]} {row[4] or row[5] or ''}) was edited, or an entry that "
+        f"it needs was removed ({error!r:.300}). Restore a backup."
+    )
 
 
 class Draft(NamedTuple):
@@ -40,6 +60,9 @@ class Entry:
     def event(self) -> Event | None:
         """What it records; None once erased."""
         return read_event(orjson.loads(self.body), *self._header()) if self.body else None
+
+    def row(self) -> StoredRow:
+        return *self._header(), self.body or ""
 
     def link(self) -> bytes:
         """What this entry adds to the chain. It can be shown without revealing the entry."""

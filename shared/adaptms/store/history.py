@@ -1,6 +1,8 @@
 """Look-ups in the past: entries by number, sample, kind, time or text."""
 
 import re
+from array import array
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, date, datetime, time
 from typing import TypeVar
@@ -20,6 +22,14 @@ _PAGE = 2000
 # A new sample is scored, and a new result's place published, at once: both are kept at hand.
 _RECENT_BYTES = 40 * 2**20
 _RECENT_KINDS = (Kind.MEASUREMENT, Kind.RESULT)
+_OF_ONE_SAMPLE = (
+    *_RECENT_KINDS,
+    Kind.METADATA,
+    Kind.CALL_CHANGED,
+    Kind.SUSPECT,
+    Kind.RESULT_KEPT,
+    Kind.RELEASED,
+)
 
 
 class History:
@@ -29,6 +39,9 @@ class History:
         self._ledger = ledger
         self._recent: dict[int, Entry] = {}
         self._recent_bytes = 0
+        self._by_kind: dict[str, array[int]] = {
+            kind: array("q") for kind in Kind
+        } | ledger.seqs_by_kind()
 
     def fetch(self, seqs: Collection[int]) -> Iterator[Entry]:
         """Whole entries, in order; those just recorded come from memory."""
@@ -89,11 +102,10 @@ class History:
 
     def events(self, cls: type[E], *, after: int = 0, task: str | None = None) -> list[E]:
         """The events of one class that have not been erased, in order."""
-        entries = self._ledger.select(
-            "seq > $1 AND list_contains($2, kind) AND ($3 IS NULL OR task = $3) ORDER BY seq",
-            after, list(map(str, kinds_of(cls))), task,
-        )  # fmt: skip
-        return [event for entry in entries if isinstance(event := entry.event(), cls)]
+        seqs = (self._by_kind[kind] for kind in kinds_of(cls))
+        entries = self.get([seq for own in seqs for seq in own[bisect_right(own, after) :]])
+        events = (entry.event() for entry in entries if task in (None, entry.task))
+        return [event for event in events if isinstance(event, cls)]
 
     def of_samples(self, sample_ids: Collection[str], until: int | None = None) -> list[Entry]:
         """Every entry about these samples, in order."""
@@ -117,15 +129,30 @@ class History:
         self, text: str = "", kinds: Sequence[Kind] = (), *, before: int | None = None, limit: int
     ) -> list[Entry]:
         """Entries that mention some text, newest first. Page with `before`, the last `seq` seen."""
+        before = before or self._ledger.head.seq + 1
+        if not text:
+            seqs: list[int] = []
+            for own in (self._by_kind[kind] for kind in set(kinds or Kind)):
+                end = bisect_left(own, before)
+                seqs += own[max(end - limit, 0) : end]
+            return self.get(sorted(seqs)[-limit:])[::-1]
+        if own_entries := self.of_samples([text]):
+            # A sample's id, in full. Most of a ledger is entries that name no sample but their own.
+            others = (self._by_kind[kind] for kind in set(kinds or Kind).difference(_OF_ONE_SAMPLE))
+            found = {e.seq: e for e in own_entries if not kinds or e.kind in kinds}
+            for entry in self.get([seq for own in others for seq in own]):
+                if text in (entry.body or ""):
+                    found[entry.seq] = entry
+            return [found[seq] for seq in sorted(found, reverse=True) if seq < before][:limit]
         # Asked apart: a subquery would have every page read the whole ledger.
-        long = "SELECT DISTINCT seq FROM pieces WHERE $1 != '' AND contains(body, $1)"
+        long = "SELECT DISTINCT seq FROM pieces WHERE contains(body, $1)"
         in_pieces = [0, *(seq for (seq,) in self._ledger.query(long, text))]
         return self._ledger.select(
-            "seq < $1 AND ($2 OR list_contains($3, kind)) AND ($4 = '' OR contains(body, $4) OR "
+            "seq < $1 AND ($2 OR list_contains($3, kind)) AND (contains(body, $4) OR "
             "list_contains($6, seq) OR "
             "contains(lower(concat_ws(' ', actor, kind, sample_id, task)), lower($4))) "
             "ORDER BY seq DESC LIMIT $5",
-            before or self._ledger.head.seq + 1, not kinds, ["", *map(str, kinds)], text, limit,
+            before, not kinds, ["", *map(str, kinds)], text, limit,
             in_pieces,
         )  # fmt: skip
 
@@ -148,6 +175,7 @@ class History:
     def keep(self, entries: Sequence[Entry]) -> None:
         """For the store: these have just been recorded."""
         for entry in entries:
+            self._by_kind[entry.kind].append(entry.seq)
             if entry.kind == Kind.ERASED:
                 self._recent, self._recent_bytes = {}, 0
             elif entry.kind in _RECENT_KINDS:

@@ -3,6 +3,7 @@
 import re
 import shutil
 import threading
+from array import array
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -14,6 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import numpy as np
 
 from adaptms.domain.errors import StoreBusyError, StoreError
 from adaptms.domain.events import Kind
@@ -154,6 +156,14 @@ class Ledger:
         """Entries without their payloads. `where` may end in ORDER BY and LIMIT."""
         found = self.query(f"SELECT {_LIGHT} FROM ledger WHERE {where}", *parameters)
         return list(map(self._whole, starmap(Entry, found)))
+
+    def seqs_by_kind(self) -> dict[str, "array[int]"]:
+        """The numbers of all entries, in order."""
+        with self._database() as connection:
+            lists = "SELECT kind, list(seq) AS seqs FROM ledger GROUP BY kind"
+            found = connection.execute(lists).fetchnumpy()
+        pairs = zip(found["kind"], found["seqs"], strict=True)
+        return {kind: array("q", np.sort(seqs).tobytes()) for kind, seqs in pairs}
 
     def find_result(self, result_id: str) -> Entry | None:
         """A result's entry, without its payload."""

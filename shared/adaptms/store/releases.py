@@ -56,17 +56,27 @@ class Releases:
         release = self.released(task, sample_id)
         return release.result if release else self._results.latest(task, sample_id)
 
-    def standing_seqs(self, tasks: Iterable[str], sample_ids: Collection[str] | None) -> list[int]:
+    def standing_seqs(self, task: str | None, sample_ids: Collection[str] | None) -> list[int]:
         """The entries of the results that stand, for some samples or all, in order of issue."""
-        found: list[ResultIssued | None] = []
-        for task in tasks:
-            if sample_ids is not None:
-                found += (self.standing(task, sample_id) for sample_id in sample_ids)
-            elif task in self._released:
-                found += (self.standing(task, r.sample_id) for r in self._results.all_latest(task))
-            else:
-                found += self._results.all_latest(task)
-        return sorted(result.seq for result in found if result)
+        seqs = self._results.seqs(sample_ids, task)
+        signed = [
+            release.result
+            for name, released in list(self._released.items())
+            if task in (None, name)
+            for sample_id in (list(released) if sample_ids is None else sample_ids)
+            if (release := released.get(sample_id))
+        ]
+        if not signed:
+            return seqs
+        for name in {result.task_name for result in signed}:
+            theirs = [result.sample_id for result in signed if result.task_name == name]
+            seqs = list(set(seqs).difference(self._results.seqs(theirs, name)))
+        return sorted([*seqs, *(result.seq for result in signed)])
+
+    def statuses(self, task: str) -> dict[str, str]:
+        """Of the result that stands for each sample."""
+        released = list(self._released.get(task, {}).items())
+        return self._results.statuses(task) | {name: own.result.status for name, own in released}
 
     def state(self, seq: int) -> Stated:
         """The present state of the result in an entry."""

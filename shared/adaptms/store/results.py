@@ -1,18 +1,43 @@
 """The results: each sample's first and latest in brief, and any of them whole."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
+from sys import intern
+from typing import NamedTuple, cast
 
 from adaptms.domain.errors import NotFoundError
-from adaptms.domain.events import Erased, Event, RescoreRequested, ResultIssued
+from adaptms.domain.events import Erased, Event, Kind, RescoreRequested, ResultIssued
 from adaptms.domain.result import Recorded
 from adaptms.domain.rules.changes import NEW_MODEL
 from adaptms.domain.rules.due import Reported
 from adaptms.domain.task import Task
+from adaptms.store.entries import StoredRow, event_of
 from adaptms.store.history import History
 from adaptms.store.ledger import Ledger
 from adaptms.store.samples import Samples
 from adaptms.store.whole_results import WholeResults
+
+_STATUS = re.compile('"status":"(\\w+)"')
+_BY_INDEX = 100  # samples: for more, a pass over the ledger is quicker
+
+
+class _Held(NamedTuple):
+    """A result as its entry has it: a third of the memory, and no time to load."""
+
+    seq: int
+    at: str
+    actor: str
+    sample_id: str
+    task: str
+    body: str
+    status: str
+
+
+def _parse(held: _Held) -> ResultIssued:
+    seq, at, actor, sample_id, task, body, _ = held
+    return cast(ResultIssued, event_of((seq, at, actor, Kind.RESULT, sample_id, task, body)))
 
 
 class Results:
@@ -23,32 +48,45 @@ class Results:
     ) -> None:
         self.whole = whole
         self._ledger, self._history, self._samples = ledger, history, samples
-        self._first: defaultdict[str, dict[str, ResultIssued]] = defaultdict(dict)
-        self._latest: defaultdict[str, dict[str, ResultIssued]] = defaultdict(dict)
-        self._latest_at: dict[int, ResultIssued] = {}
+        self._first: defaultdict[str, dict[str, _Held]] = defaultdict(dict)
+        self._latest: defaultdict[str, dict[str, _Held]] = defaultdict(dict)
+        self._latest_at: dict[int, _Held] = {}
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)  # of their statuses
+        self._parsed = lru_cache(maxsize=4096)(_parse)
         self._requested: dict[tuple[str, str], int] = {}  # an empty sample id means all
         # By task and sample: the entry of a label, and the result that stood then.
         self._stood: dict[tuple[str, str], tuple[int, ResultIssued]] = {}
 
     def latest(self, task: str, sample_id: str) -> ResultIssued | None:
         """The last result that a sample was given. An earlier, released one may stand."""
-        return self._latest.get(task, {}).get(sample_id)
+        held = self._latest.get(task, {}).get(sample_id)
+        return held and self._parsed(held)
 
     def latest_at(self, seq: int) -> ResultIssued | None:
         """The result in an entry, if its sample has had none since."""
-        return self._latest_at.get(seq)
+        held = self._latest_at.get(seq)
+        return held and self._parsed(held)
 
-    def all_latest(self, task: str) -> list[ResultIssued]:
+    def all_latest(self, task: str) -> Iterator[ResultIssued]:
         """The same for every sample."""
-        return list(self._latest.get(task, {}).values())
+        return map(_parse, list(self._latest.get(task, {}).values()))
+
+    def counts(self, task: str) -> Counter[str]:
+        """How many samples' latest results have each status."""
+        return +Counter(dict(self._counts.get(task, {})))
+
+    def statuses(self, task: str) -> dict[str, str]:
+        """Each sample's latest."""
+        return {held.sample_id: held.status for held in list(self._latest.get(task, {}).values())}
 
     def first(self, task: str, sample_id: str) -> ResultIssued | None:
         """The earliest result that a sample had."""
-        return self._first.get(task, {}).get(sample_id)
+        held = self._first.get(task, {}).get(sample_id)
+        return held and self._parsed(held)
 
-    def all_first(self, task: str) -> list[ResultIssued]:
+    def all_first(self, task: str) -> Iterator[ResultIssued]:
         """The same for every sample, in order of issue."""
-        return list(self._first.get(task, {}).values())
+        return map(_parse, list(self._first.get(task, {}).values()))
 
     def stood(self, task: Task, sample_ids: Iterable[str]) -> dict[str, ResultIssued]:
         """Each one's last result from before its label, or else its first. Never a member's."""
@@ -58,7 +96,7 @@ class Results:
             if not (first and latest) or first.member:
                 continue
             label = self._samples.set_by(name, task.label)
-            if not label or label.seq < first.seq or first is latest:
+            if not label or label.seq < first.seq or first.seq == latest.seq:
                 found[name] = first
             elif latest.seq < label.seq and not latest.member:
                 found[name] = latest
@@ -100,10 +138,16 @@ class Results:
         """The ledger entries of the latest results, or of all, in order of issue."""
         if not superseded and as_of is None:
             tasks = [task] if task else list(self._latest)
+            if sample_ids is None and tasks == list(self._latest):
+                return list(self._latest_at)  # which were put there in order
+            latest = [self._latest.get(name, {}) for name in tasks]
             if sample_ids is None:
-                return sorted(result.seq for name in tasks for result in self.all_latest(name))
-            found = (self.latest(name, sample_id) for name in tasks for sample_id in sample_ids)
-            return sorted(result.seq for result in found if result)
+                return sorted(held.seq for own in latest for held in list(own.values()))
+            return sorted(held.seq for own in latest for s in sample_ids if (held := own.get(s)))
+        if superseded and sample_ids is not None and len(sample_ids) <= _BY_INDEX:
+            entries = self._history.of_samples(sample_ids, self._history.seq_as_of(as_of))
+            own = (entry for entry in entries if entry.kind == Kind.RESULT and entry.body)
+            return [entry.seq for entry in own if task in (None, entry.task)]
         rows = self._ledger.query(
             f"SELECT {'seq' if superseded else 'max(seq)'} FROM ledger WHERE kind = 'result' "
             "AND body IS NOT NULL AND seq <= $1 AND ($2 IS NULL OR task = $2) "
@@ -135,30 +179,47 @@ class Results:
         """
         return self.whole.read(seqs, details=details)
 
-    def made_with(self, artifact_ids: Collection[str]) -> list[ResultIssued]:
-        """The results that were scored with any of these models or site calibrations."""
-        entries = self._ledger.select(
-            "kind = 'result' AND ((body->>'model_id') IN (SELECT unnest($1)) OR "
-            "(body->>'calibration_id') IN (SELECT unnest($1))) ORDER BY seq",
+    def made_with(
+        self, artifact_ids: Collection[str], limit: int
+    ) -> tuple[int, list[ResultIssued]]:
+        """How many results were scored with these models or site calibrations, and the latest."""
+        rows = self._ledger.query(
+            "SELECT seq FROM ledger WHERE kind = 'result' AND "
+            "list_has_any(body->>['model_id', 'calibration_id'], $1) ORDER BY seq",
             ["", *artifact_ids],
         )
-        return [event for entry in entries if isinstance(event := entry.event(), ResultIssued)]
+        events = (entry.event() for entry in self._history.get([seq for (seq,) in rows[-limit:]]))
+        return len(rows), [event for event in events if isinstance(event, ResultIssued)]
+
+    def hold(self, row: StoredRow) -> None:
+        """For the store: a result has been issued."""
+        seq, at, actor, _, sample_id, task, body = row
+        status = intern(found[1]) if (found := _STATUS.search(body)) else ""
+        sample_id, task = intern(sample_id or ""), intern(task or "")
+        held = _Held(seq, intern(at), intern(actor), sample_id, task, body, status)
+        latest = self._latest[task]
+        self._latest_at[seq], before = held, latest.get(sample_id)
+        latest[sample_id] = held
+        self._counts[task][status] += 1
+        if before:
+            self._let_go(before)
+        else:
+            self._first[task][sample_id] = held
 
     def apply(self, event: Event) -> None:
         """For the store: fold in the next event."""
         self.whole.apply(event)
         match event:
-            case ResultIssued():
-                self._latest_at[event.seq] = event
-                before = self.latest(event.task_name, event.sample_id)
-                self._latest[event.task_name][event.sample_id] = event
-                self._latest_at.pop(before.seq if before else 0, None)
-                self._first[event.task_name].setdefault(event.sample_id, event)
             case RescoreRequested():
                 self._requested[event.task_name, event.sample_id] = event.seq
             case Erased():
                 self._stood = {}
-                for by_sample in (*self._first.values(), *self._latest.values()):
-                    for sample_id in event.samples:
-                        if gone := by_sample.pop(sample_id, None):
-                            self._latest_at.pop(gone.seq, None)
+                for task, latest in self._latest.items():
+                    for sample_id in latest.keys() & event.samples:
+                        self._let_go(latest.pop(sample_id))
+                        del self._first[task][sample_id]
+                self._parsed.cache_clear()
+
+    def _let_go(self, held: _Held) -> None:
+        del self._latest_at[held.seq]
+        self._counts[held.task][held.status] -= 1

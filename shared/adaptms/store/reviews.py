@@ -86,11 +86,11 @@ class Reviews:
         )
         self._changes[event.seq] = change
         self._changing.add(event.result_id)
-        unseen, first = self._unseen.get(key), self._results.first(*key)
+        unseen = self._unseen.get(key)
         if key in self._signed_for:
             since = unseen.since if unseen else event.seq
             change = change._replace(before=self._signed_for[key], since=since)
-        elif first and first.needs_release and event.needs_release:
+        elif event.needs_release and (first := self._results.first(*key)) and first.needs_release:
             return  # none of its results has been more than preliminary
         elif unseen and call_changed(unseen.before, before):
             change = change._replace(before=unseen.before, since=unseen.since)

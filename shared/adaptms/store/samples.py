@@ -1,6 +1,7 @@
 """The samples: their measurements and metadata, now and as they were, and who has withdrawn."""
 
 import hashlib
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
@@ -30,6 +31,9 @@ class Samples:
         self._erased_subjects: set[str] = set()
         self._current: dict[str, Snapshot] = {}  # of the measured, in order of arrival
         self._described: dict[str, tuple[Described, ...]] = {}  # of all, measured or not
+        self._metadata: dict[str, Metadata] = {}  # the same, as it stands, if anything is known
+        self._unmeasured: dict[str, Described] = {}
+        self._measured_seqs: list[int] = []
         self._by_subject: dict[str, set[str]] = {}
         self._dropped: dict[str, set[str]] = {}  # by subject
         self.revised: list[Measured] = []  # every revision but a first, in order
@@ -70,22 +74,33 @@ class Samples:
 
     def metadata(self, sample_id: str) -> Metadata:
         """What is known of a sample, measured or not."""
-        versions = self._described.get(sample_id)
-        return versions[-1].metadata if versions else {}
+        return self._metadata.get(sample_id, {})
 
     def all_metadata(self) -> dict[str, Metadata]:
         """The same for every sample."""
-        known = {sample_id: self.metadata(sample_id) for sample_id in list(self._described)}
-        return {name: about for name, about in known.items() if about or name in self._current}
+        return self._metadata.copy()
+
+    def count_known(self) -> int:
+        """How many those are."""
+        return len(self._metadata)
+
+    def newest(self) -> Iterator[str]:
+        """The ids of those: the measured from the last to arrive, and then the others."""
+        yield from reversed(self.ids())
+        yield from list(self._unmeasured)
+
+    def after(self, seq: int) -> Iterator[Snapshot]:
+        """The samples whose present measurement came after an entry, in that order."""
+        seqs = self._measured_seqs
+        for i in range(bisect_right(seqs, seq), len(seqs)):
+            measured = self._measured_at.get(seqs[i])
+            sample = self.get(measured.sample_id) if measured else None
+            if sample and sample.measurement is measured:
+                yield sample
 
     def awaiting(self) -> list[Described]:
         """What is known of runs that have not come. A reference channel never does."""
-        rows = (versions[-1] for versions in list(self._described.values()) if versions)
-        return [
-            row
-            for row in rows
-            if row.metadata and not (row.sample_id in self._current or is_reference(row.metadata))
-        ]
+        return [row for row in list(self._unmeasured.values()) if not is_reference(row.metadata)]
 
     def outdated(self, sample_id: str, cells: Metadata, sheet: SheetSource) -> set[str]:
         """The columns in which a sheet's row would undo a correction."""
@@ -96,7 +111,7 @@ class Samples:
         """A sample's id, from the id or from a generic name that only one source has used."""
         if name in self._described or name in self.erased:
             return name
-        found = [sample_id for sample_id in list(self._described) if unqualified(sample_id) == name]
+        found = [s for s in list(self._described) if s.endswith(name) and unqualified(s) == name]
         if len(found) > 1:
             raise InputError(f'"{name}" could be any of: {", ".join(found[:10])}')
         if not found:
@@ -168,7 +183,10 @@ class Samples:
                     )
                     self.revised.append(event)
                 self._measured_at[event.seq] = event
+                self._measured_seqs.append(event.seq)
                 self._described.setdefault(event.sample_id, ())
+                self._metadata.setdefault(event.sample_id, {})
+                self._unmeasured.pop(event.sample_id, None)
                 self._refresh(event)
                 self.stream_place = event.stream_place or self.stream_place
             case Described():
@@ -194,12 +212,18 @@ class Samples:
             self._dropped.setdefault(subject, set()).add(sample_id)
         earlier = () if event.dropped else self._described.get(sample_id, ())
         self._described[sample_id] = (*earlier, event)
+        self._metadata[sample_id] = event.metadata
         if event.sheet:
             self._sheets.setdefault(event.sheet.sha256, event.seq)
         if subject := category(event.metadata.get("subject", "")):
             self._by_subject.setdefault(subject, set()).add(sample_id)
         if sample := self.get(sample_id):
             self._refresh(sample.measurement)
+        elif event.metadata:
+            self._unmeasured[sample_id] = event
+        else:
+            del self._metadata[sample_id]
+            self._unmeasured.pop(sample_id, None)
 
     def _refresh(self, measured: Measured) -> None:
         sample_id = measured.sample_id
@@ -231,6 +255,8 @@ class Samples:
             self._current.pop(sample_id, None)
             self._earlier.pop(sample_id, None)
             self._described.pop(sample_id, None)
+            self._metadata.pop(sample_id, None)
+            self._unmeasured.pop(sample_id, None)
         for seq in event.entries:
             self._measured_at.pop(seq, None)
             self._described_at.pop(seq, None)

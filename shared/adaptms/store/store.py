@@ -1,5 +1,6 @@
 """The store: events go in through a transaction, and typed queries give what they add up to."""
 
+import gc
 import logging
 import secrets
 import threading
@@ -23,10 +24,11 @@ from adaptms.domain.query import QueryAnswer
 from adaptms.domain.result import Result
 from adaptms.domain.sample import Measurement
 from adaptms.store.conflicts import Conflicts
-from adaptms.store.entries import Draft
+from adaptms.store.entries import Draft, StoredRow, damage, event_of
 from adaptms.store.history import History
 from adaptms.store.home import is_read_only, own
 from adaptms.store.ledger import Ledger
+from adaptms.store.loading import the_present
 from adaptms.store.qc import Qc
 from adaptms.store.releases import Releases
 from adaptms.store.remainders import remainder_of
@@ -34,6 +36,7 @@ from adaptms.store.results import Results
 from adaptms.store.reviews import Reviews
 from adaptms.store.samples import Samples
 from adaptms.store.schema import Mode
+from adaptms.store.surveys import Surveys
 from adaptms.store.tasks import Tasks
 from adaptms.store.tokens import Tokens
 from adaptms.store.twins import Twins
@@ -41,16 +44,6 @@ from adaptms.store.whole_results import WholeResults
 
 log = logging.getLogger(__name__)
 
-# Results pile up over the years; the present needs only each first, latest and released one.
-_ENTRIES_OF_THE_PRESENT = """
-    body IS NOT NULL AND kind NOT IN ('refused', 'suspect')
-    AND (kind != 'result' OR seq IN (
-        SELECT unnest([min(seq), max(seq)]) FROM ledger WHERE kind = 'result'
-        GROUP BY sample_id, task
-        UNION ALL SELECT try_cast(body->>'result_seq' AS BIGINT) FROM ledger
-        WHERE kind IN ('released', 'amended')
-    )) ORDER BY seq
-"""
 _NO_NEWS_FOR_A_REFRESH = (
     Kind.RESULT,
     Kind.RESULT_KEPT,
@@ -130,6 +123,8 @@ class Store:
             self.releases = Releases(self.samples, self.results, holds=(self.qc, self.twins))
             self.reviews = Reviews(self.results)
             self.tokens = Tokens()
+            self.surveys = Surveys(self.samples)
+            opened.callback(self.surveys.close)
             self._load()
             self._recover()
             self._opened = opened.pop_all()
@@ -270,12 +265,14 @@ class Store:
             event.model_copy(update={"seq": entry.seq, "at": entry.recorded_at, "actor": actor})
             for (event, _), entry in zip(events, entries, strict=True)
         ]
-        for event in recorded:
-            self._apply(event)
+        for event, entry in zip(recorded, entries, strict=True):
+            self._apply(event, entry.row())
         self._head = self._ledger.head
         return recorded
 
-    def _apply(self, event: Event) -> None:
+    def _apply(self, event: Event, row: StoredRow) -> None:
+        if isinstance(event, ResultIssued):
+            self.results.hold(row)
         for part in (
             self.samples,
             self.conflicts,
@@ -286,6 +283,7 @@ class Store:
             self.releases,
             self.reviews,
             self.tokens,
+            self.surveys,
         ):
             part.apply(event)
         if isinstance(event, EntriesLost):
@@ -294,16 +292,19 @@ class Store:
             self.changed_seq = event.seq
 
     def _load(self) -> None:
-        for entry in self._ledger.select(_ENTRIES_OF_THE_PRESENT):
-            try:
-                if event := entry.event():
-                    self._apply(event)
-            except (ValueError, KeyError, TypeError, AttributeError) as error:
-                raise StoreError(
-                    f"{self._ledger.path}: ledger entry {entry.seq} ({entry.kind} "
-                    f"{entry.sample_id or entry.task or ''}) was edited, or an entry that it "
-                    f"needs was removed ({error!r:.300}). Restore a backup."
-                ) from error
+        collecting = gc.isenabled()
+        gc.disable()  # it would walk what has been loaded again and again, and find nothing
+        try:
+            for row, told in the_present(self._ledger):
+                if told:
+                    self._apply(event_of(row), row)
+                else:
+                    self.results.hold(row)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise StoreError(damage(row, error)) from error
+        finally:
+            if collecting:
+                gc.enable()
         self._head = self._ledger.head
 
     def _random_setting(self, name: str) -> str:

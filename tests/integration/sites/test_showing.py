@@ -111,7 +111,7 @@ def test_the_reference_is_the_baseline_for_drift(hub, lab):
 
 @pytest.mark.parametrize("samples", [0, 10**6])
 def test_a_large_store_reports_from_one_pass_for_a_while(hub, lab, monkeypatch, samples):
-    monkeypatch.setattr("adaptms_services.scheduler.alerts._EXACT_UP_TO", samples)
+    monkeypatch.setattr("adaptms.store.surveys.EXACT_UP_TO", samples)
     first = hub.tasks.monitor("disease")
     add(hub, [sample := lab.draw(1)[0]])
     hub.wait()

@@ -31,7 +31,7 @@ def live(_: Viewer, request: Request, hub: TheHub) -> Response:
         problem=hub.problem,
         warnings=hub.overview.warnings(),
         redis=redis and redis.status(),
-        to_review=hub.reviews.page(limit=1).total,
+        to_review=hub.reviews.count(),
         to_release=hub.releases.waiting("", limit=1).total,
         to_approve=len(hub.proposals.open()),
         unidentified=hub.identity.waiting(),

@@ -58,7 +58,7 @@ def sample_view(hub: Hub, name: str, task: str = "", *, report: bool = False) ->
     A report has the details of every task that it holds: all, or `task` alone.
     """
     lacking = {s.task: s.reason for s in hub.results.settled(hub.samples.named([name]))[1]}
-    sample = hub.samples.history(name)
+    sample = hub.samples.history(name, details=False)
     records = [hub.tasks.record(task)] if task and report else hub.tasks.records()
     issued = {r.name: [each for each in sample.results if each.task == r.name] for r in records}
     answers = [(r, issued[r.name], lacking.get(r.name, _UNMEASURED)) for r in records]

@@ -19,7 +19,7 @@ Version = Annotated[str, Form()]
 
 def scored_tasks(hub: Hub) -> list[tuple[TaskRecord, int]]:
     """Each task, and how many samples have a result for it."""
-    return [(record, len(hub.results.latest(record.name))) for record in hub.tasks.records()]
+    return [(record, hub.results.counts(record.name).total()) for record in hub.tasks.records()]
 
 
 @router.get("")
