@@ -28,7 +28,7 @@ class Overview:
             samples=len(store.samples),
             awaiting=len(store.samples.awaiting()),
             withdrawn=len(store.samples.withdrawn),
-            results=sum(len(store.results.all_latest(record.name)) for record in store.tasks),
+            results=sum(store.results.counts(record.name).total() for record in store.tasks),
             to_release=Releases(store).waiting("", limit=1).total,
             to_review=Reviews(store).page(limit=1).total,
             ledger_entries=store.head.seq,
