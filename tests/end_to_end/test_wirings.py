@@ -7,6 +7,7 @@ import sys
 import orjson
 import pytest
 
+from adaptms.domain.state import Stated
 from adaptms.formats.delivery import load_samples
 from adaptms.simulation.lab import Lab
 from tests.integration.messaging.wiring import event_of, label_of
@@ -35,12 +36,17 @@ def cluster(request, tmp_path_factory, reference):
         yield started
 
 
+def as_issued(found):
+    """The stream keeps the state that a result had then; the API gives its present one."""
+    return [{k: v for k, v in result.items() if k not in Stated.model_fields} for result in found]
+
+
 def results(cluster, sample=None):
     """All that were issued. With Redis, the stream must hold exactly what the store does."""
     cluster.settle()
     found = list(map(orjson.loads, cluster.hub.client.lines("/api/results.jsonl", all=True)))
     if cluster.redis:
-        until(lambda: cluster.redis.read() == found, 20, "publishing")
+        until(lambda: as_issued(cluster.redis.read()) == as_issued(found), 20, "publishing")
     return [result for result in found if sample is None or result["sample_id"] == sample.id]
 
 
