@@ -18,6 +18,7 @@ from adaptms.domain.rules.specimens import differ
 from adaptms.domain.types import Metadata
 from adaptms.store.conflicts import Conflict
 from adaptms.store.store import Store, Transaction
+from adaptms.store.twin_search import record_twins
 from adaptms_services.answers.identity import (
     Agreement,
     ConflictShown,
@@ -28,7 +29,6 @@ from adaptms_services.answers.identity import (
 )
 from adaptms_services.answers.paging import Page, page_of
 from adaptms_services.ingest.identity import own_id
-from adaptms_services.ingest.twins import record_twins
 from adaptms_services.ingest.worker import add_run, why_held
 
 

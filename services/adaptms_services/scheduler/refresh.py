@@ -20,8 +20,8 @@ from adaptms.store.membership import membership
 from adaptms.store.references import load_offsets, load_reference
 from adaptms.store.store import Store, Transaction
 from adaptms.store.tasks import encode_members
+from adaptms.store.twin_search import record_twins
 from adaptms_services.answers.tasks import Refreshed, RefreshOutcome
-from adaptms_services.ingest.twins import record_twins
 from adaptms_services.scheduler.qualifier import Qualifier
 from adaptms_services.scheduler.rows import Rows, gate_for, rows_of
 from adaptms_services.scheduler.screening import leave_out_failed

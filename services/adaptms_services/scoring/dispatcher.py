@@ -13,8 +13,8 @@ from adaptms.domain.rules.due import Job
 from adaptms.domain.sample import Sample
 from adaptms.store.references import to_score
 from adaptms.store.store import Store, Transaction
+from adaptms.store.twin_search import record_twins
 from adaptms_services.answers.service import Backlog
-from adaptms_services.ingest.twins import record_twins
 from adaptms_services.scoring.jobs import jobs_of, request_for
 from adaptms_services.scoring.messages import Batch, Scored
 from adaptms_services.scoring.results import record_result
