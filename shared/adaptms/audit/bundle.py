@@ -12,7 +12,7 @@ import orjson
 
 from adaptms import NOTICE
 from adaptms.audit.findings import Findings
-from adaptms.audit.replay import difference
+from adaptms.audit.replay import compare
 from adaptms.audit.verify import sources_of
 from adaptms.domain.errors import InputError
 from adaptms.domain.events import ArtifactStored, Kind, ModelBuilt, ResultIssued, StateChanged
@@ -142,10 +142,6 @@ def _replay(
             pinned = result.provenance.measurement
             values = unpack(entries[pinned.seq].payload or b"")[1]
             measurement = Measurement(proteins[str(pinned.seq)], values, pinned.quantity)
-            if found := difference(
-                result, measurement, *replayer.outcomes([result], [measurement])
-            ):
-                findings.problem(entry, found)
-            else:
-                findings.reproduced += 1
+            [outcome] = replayer.outcomes([result], [measurement])
+            compare(findings, entry, issued.remainder, result, measurement, outcome)
     return None

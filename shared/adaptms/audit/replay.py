@@ -1,14 +1,35 @@
 """Hold a result against its replay."""
 
+from adaptms.audit.findings import Findings
+from adaptms.domain.events import Remainder
 from adaptms.domain.outcome import Outcome
 from adaptms.domain.result import Result
 from adaptms.domain.sample import Measurement
+from adaptms.store.entries import Entry
+from adaptms.store.remainders import completed
 
 TOLERANCE = 1e-6
 
 
-def difference(result: Result, measurement: Measurement, outcome: Outcome) -> str | None:
-    """How the replay differs, if it does."""
+def compare(
+    findings: Findings,
+    entry: Entry,
+    remainder: Remainder | None,
+    result: Result,
+    measurement: Measurement,
+    outcome: Outcome,
+) -> None:
+    """Count it as reproduced, or say why not."""
+    if found := _difference(result, measurement, outcome):
+        findings.problem(entry, found)
+    elif remainder and not completed(result, remainder, outcome):
+        reason = "its call replays, but not its proteins and contributions"
+        findings.cannot_replay(entry, f"{reason}: see its `provenance.software`")
+    else:
+        findings.reproduced += 1
+
+
+def _difference(result: Result, measurement: Measurement, outcome: Outcome) -> str | None:
     provenance = result.provenance
     if measurement.hash != provenance.measurement.sha256:
         return "its measurement is not the one that was scored"

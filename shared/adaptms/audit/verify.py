@@ -5,15 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from adaptms.audit.findings import Findings
-from adaptms.audit.replay import difference
+from adaptms.audit.replay import compare
 from adaptms.domain.errors import InputError, StoreError
-from adaptms.domain.events import Kind, Measured, Remainder, ResultIssued
+from adaptms.domain.events import Kind, Measured, ResultIssued
 from adaptms.domain.ledger import Head, Verification
-from adaptms.domain.outcome import Outcome
-from adaptms.domain.result import Result
-from adaptms.domain.sample import Measurement
 from adaptms.store.entries import GENESIS, Entry
-from adaptms.store.remainders import completed
 from adaptms.store.replaying import Replayer
 from adaptms.store.store import Store
 
@@ -148,21 +144,4 @@ def _replay(
             name(entry, f"it cannot be replayed: {error!r}")
         return
     for i, (entry, issued, _) in enumerate(ready):
-        _compare(findings, entry, issued.remainder, results[i], measurements[i], outcomes[i])
-
-
-def _compare(
-    findings: Findings,
-    entry: Entry,
-    remainder: Remainder | None,
-    result: Result,
-    measurement: Measurement,
-    outcome: Outcome,
-) -> None:
-    if found := difference(result, measurement, outcome):
-        findings.problem(entry, found)
-    elif remainder and not completed(result, remainder, outcome):
-        reason = "its call replays, but not its proteins and contributions"
-        findings.cannot_replay(entry, f"{reason}: see its `provenance.software`")
-    else:
-        findings.reproduced += 1
+        compare(findings, entry, issued.remainder, results[i], measurements[i], outcomes[i])

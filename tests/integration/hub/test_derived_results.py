@@ -9,7 +9,7 @@ import pytest
 
 from adaptms.audit.bundle import verify_bundle
 from adaptms.domain.errors import StoreError
-from adaptms.domain.events import ResultIssued
+from adaptms.domain.events import CallChanged, ResultIssued
 from adaptms.store import replaying
 from adaptms_services.hub import Hub
 from tests.integration.hub.steps import DISEASE, add, changed, define, refresh, results
@@ -129,15 +129,15 @@ def test_an_acknowledged_result_outlasts_its_model(home, lab):
         refresh(hub)
         hub.models.rollback("disease", None, "to take calls back", "tester")
         hub.wait()
-        change = hub.reviews.page().items[0]
+        change = next(c for c in hub._store.history.events(CallChanged) if c.why == "rolled_back")
         [seen] = hub.results.read([change.seq - 1])
         hub.reviews.acknowledge([change.seq], "", "tester")
         hub.audit.withdraw([first[0].id], [], "asked", "tester", erase=True)
     with Hub(home) as hub:
-        assert list(hub.results.read([seen.seq])) == [seen] and seen.parsed().why == "rolled_back"
+        assert list(hub.results.read([seen.seq])) == [seen]
 
 
-@pytest.mark.parametrize("field", ["contribution", "uncertainty", "subject", "model"])
+@pytest.mark.parametrize("field", ["contribution", "evidence", "subject", "model"])
 def test_a_bundle_vouches_for_a_derived_result(hub, lab, tmp_path, field):
     sample = rescored(hub, lab)
     hub.audit.write_bundle(seqs := hub.results.choose([sample.id]), path := tmp_path / "a.zip")
