@@ -56,6 +56,7 @@ def test_no_generated_request_is_answered_with_a_fault(home, monkeypatch):
         session.trust_env = False
         real, token = real_values(server.hub), {"Authorization": owner.headers["Authorization"]}
         schema = schemathesis.openapi.from_dict(owner.get("/openapi.json").json())
+        schema.config.generation.update(with_security_parameters=False)
         operations = [found.ok() for found in schema.get_all_operations()]
 
         @hypothesis.seed(SEED)
