@@ -1,5 +1,7 @@
 """The `adaptms` command. A command's module is imported only when it is run."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -74,6 +76,11 @@ _MODULES = {name: module for topic in COMMANDS.values() for name, (module, _) in
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run a command, and exit."""
+    if args is None:
+        # Imports make many objects and little garbage: looking for it, then and at the exit, would
+        # be a third of a command's time.
+        gc.set_threshold(200_000, 20, 100)
+        atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     # httpx would import its own command line, with click, rich and pygments: a fifth of `results`.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
