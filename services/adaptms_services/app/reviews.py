@@ -58,7 +58,7 @@ class Reviews:
                 **vars(entries[c.seq].shown()),
                 change=_kind(c),
                 before=Call(**c.before._asdict()),
-                now=Call(**c.after._asdict(), contaminated=_flagged(store, c.task, c.sample_id)),
+                now=_with_cautions(store, c, Call(**c.after._asdict())),
                 released=store.releases.released(c.task, c.sample_id) is not None,
             )
             for c in page.items
@@ -139,6 +139,8 @@ def _place(changed: Changed) -> int:
     return (len(CHANGES) - CHANGES.index(_kind(changed))) * _SEQS + changed.seq
 
 
-def _flagged(store: Store, task: str, sample_id: str) -> tuple[str, ...]:
-    latest = store.results.latest(task, sample_id)
-    return latest.quality.contaminated if latest else ()
+def _with_cautions(store: Store, changed: Changed, call: Call) -> Call:
+    if not (latest := store.results.latest(changed.task, changed.sample_id)):
+        return call
+    cautions = {"contaminated": latest.quality.contaminated, "standing": latest.standing}
+    return call.model_copy(update=cautions)

@@ -15,7 +15,8 @@ from adaptms.store.store import Store
 
 Roll = Basis | Literal["runs"]  # "runs" are the patients'
 
-_START_AFRESH = (events.Withdrawn, events.Erased, events.TaskDefined)
+# Each is rare, and bears on samples that it does not name as its own.
+_START_AFRESH = (events.Withdrawn, events.Erased, events.TaskDefined, events.QcHoldCleared)
 _changes = count(1)
 
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
-from adaptms.domain.events import Kind
+import orjson
+
 from adaptms.domain.sample import SampleEvent
 from tests.integration.hub.steps import add, results
 
@@ -44,4 +45,8 @@ def recorded(hub, kind):
 
 
 def announced(hub, site="east"):
-    return [e.standing.state for e in recorded(hub, Kind.STANDING) if e.standing.site == site]
+    """As the events stream and webhooks are given them."""
+    seqs = hub.streams.seqs("events", 0, hub.audit.head().seq)
+    events = (orjson.loads(message) for _, message in hub.streams.messages("events", seqs))
+    standings = (event["body"]["standing"] for event in events if event["kind"] == "standing")
+    return [standing["state"] for standing in standings if standing["site"] == site]

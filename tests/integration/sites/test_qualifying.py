@@ -11,6 +11,7 @@ from adaptms_services.hub import Hub
 from tests.integration.hub.steps import (
     DISEASE,
     add,
+    changed,
     define,
     described,
     eventually,
@@ -221,3 +222,25 @@ def test_runs_that_a_person_paired_serve_the_next_model_too(hub, lab, east):
     add(hub, lab.draw(10))
     assert refresh(hub).outcome == "promoted"
     assert (state(hub).standing.state, state(hub).standing.basis) == ("qualified", "qc")
+
+
+def test_under_the_published_method_a_calibration_by_hand_corrects_the_reference(hub, east):
+    define(hub, changed(DISEASE, name="paper", method="paper", top=10))
+    hub.tasks.remove("disease", "one is enough", "tester")
+    hub.settle()
+    labels_come(hub, east[:10])
+    assert state(hub).standing.state == "qualified"
+    made = hub.sites.calibrate("paper", "east", "labelled", "tester")
+    assert refresh(hub, "paper").outcome == "promoted"
+    assert hub.tasks.record("paper").model.calibrations == {"east": made.calibration_id}
+    hub.settle()
+    assert state(hub).standing.state == "qualified" and hub.audit.verify().ok
+
+
+def test_calibrating_a_site_takes_each_instrument_by_itself(hub, lab):
+    for name in ("A", "B"):
+        add(hub, [described(sample, instrument=name) for sample in lab.draw(4, "east")])
+    made = hub.sites.calibrate("disease", "east", "labelled", "tester")
+    assert [(s.instrument, s.evidence) for s in made.standings] == [("a", 4), ("b", 4)]
+    hub.sites.lift("disease", "east", "tester", "b")
+    assert [state(hub, "east", name).lifted for name in "AB"] == [False, True]
