@@ -36,7 +36,8 @@ _ROWS = """
 
 def the_present(ledger: Ledger) -> Iterator[tuple[StoredRow, bool]]:
     """In order, each with whether every part of the store must be told of it."""
-    ranks = dict(ledger.query(f"SELECT seq, max(rank) FROM ({_WANTED}) WHERE seq > 0 GROUP BY seq"))
+    highest = f"SELECT seq, max(rank) FROM ({_WANTED}) WHERE seq > 0 GROUP BY seq"
+    ranks: dict[int, int] = dict(ledger.query(highest))
     wanted = sorted(ranks)
     for start in range(0, ledger.head.seq, _PAGE):
         seqs = wanted[bisect_right(wanted, start) : bisect_right(wanted, start + _PAGE)]
