@@ -16,6 +16,15 @@ from adaptms.domain.types import Metadata
 from adaptms.store.history import History
 from adaptms.store.vocabulary import Vocabulary
 
+_FIELDS_GIVEN: dict[frozenset[str], set[str]] = {}
+
+
+def _slim(event: Event) -> None:
+    """pydantic gives each object its own set of the fields given, which is 40% of its memory."""
+    given = event.model_fields_set
+    shared = _FIELDS_GIVEN.setdefault(frozenset(given), given)
+    object.__setattr__(event, "__pydantic_fields_set__", shared)
+
 
 class Samples:
     """Whatever it answers is immutable or a copy, so readers need no lock."""
@@ -176,6 +185,7 @@ class Samples:
         """For the store: fold in the next event."""
         match event:
             case Measured():
+                _slim(event)
                 if last := self.get(event.sample_id):
                     self._earlier[last.sample_id] = (
                         *self.earlier(last.sample_id),
@@ -190,6 +200,7 @@ class Samples:
                 self._refresh(event)
                 self.stream_place = event.stream_place or self.stream_place
             case Described():
+                _slim(event)
                 self._describe(event)
                 self.stream_place = event.stream_place or self.stream_place
             case ProteinsNumbered():
