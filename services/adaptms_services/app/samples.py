@@ -7,6 +7,7 @@ from typing import IO, TYPE_CHECKING
 
 from adaptms.domain.errors import InputError, NotFoundError
 from adaptms.domain.events import Described, Kind
+from adaptms.domain.expressions import Where
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.membership import usable
 from adaptms.domain.sample import Sample, SampleEvent
@@ -160,8 +161,8 @@ class Samples:
             entries=[entry.shown() for entry in entries if entry.kind != Kind.RESULT],
         )
 
-    def measurements(self, where: Mapping[str, str]) -> Iterator[list[Sample]]:
-        """For a study, a few at a time: the usable samples that have each of these values."""
+    def measurements(self, where: Where) -> Iterator[list[Sample]]:
+        """For a study, a few at a time: the usable samples that meet every filter."""
         chosen = choose(usable(self._store.samples), where)
         starts = range(0, len(chosen), _LOADED)
         return (load_samples(self._store, chosen[start : start + _LOADED]) for start in starts)

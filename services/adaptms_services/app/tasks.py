@@ -109,8 +109,7 @@ class Tasks:
     def _stray_labels(self, task: Task) -> dict[str, int]:
         known = (s.metadata for s in self._store.samples if not s.withdrawn)
         labels = Counter(m[task.label] for m in known if task.label in m and not task.excludes(m))
-        classes = set(map(category, task.classes))
-        strays = [pair for pair in labels.most_common() if category(pair[0]) not in classes]
+        strays = [pair for pair in labels.most_common() if task.class_named(pair[0]) is None]
         return dict(strays[:_STRAYS])
 
     def standings(self) -> list[TaskStanding]:

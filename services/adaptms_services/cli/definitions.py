@@ -1,17 +1,20 @@
 """The options that define a task and its policy, for use with `options.expands`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
+from adaptms.domain.conditions import Condition
 from adaptms.domain.errors import InputError
+from adaptms.domain.expressions import read_classes, read_filters
 from adaptms.domain.names import number
 from adaptms.domain.task import Policy, Task
 from adaptms_services.cli.options import Where, given, option, pairs, seconds
 
 Label = Annotated[str | None, option("COLUMN", "The column that holds the classes.", "--label")]
-Classes = Annotated[list[str] | None, option("CLASS", "Once each, the control first.", "--class")]
+Classes = Annotated[list[str] | None, option("CLASS", 'Control first: AD, or "sofa>6".', "--class")]
 _Many = list[str] | None
 
 
@@ -71,9 +74,10 @@ def task_options(
         "exact": exact, "cohort_size": cohort_size, "cohort_floor": cohort_floor, "alpha": alpha,
         "reselect": reselect or None, "min_per_class": min_per_class,
         "max_reference": max_reference,
-        "where": task.get("where", {}) | pairs(where, "--where"),
+        "where": task.get("where", {}) | _as_json(read_filters(where)),
         "calipers": _numbers(caliper, "--caliper", "COLUMN=WIDTH"),
     })  # fmt: skip
+    task = with_classes(task, task["label"]) if "label" in task else task
     if prevalence:
         task["prevalence"] = _prevalence(prevalence, task.get("classes", []))
     for parent, call in pairs([after] if after else [], "--after", "TASK=CALL").items():
@@ -81,6 +85,18 @@ def task_options(
     for column, time in _numbers([horizon] if horizon else [], "--horizon", "COLUMN=TIME").items():
         task["horizon"] = {"column": column, "time": time}
     return task
+
+
+def with_classes(task: dict[str, Any], label: str) -> dict[str, Any]:
+    """With its classes read, which takes the label: a stored task's, if none was given."""
+    if "class_values" in task or not task.get("classes"):
+        return task
+    classes, values = read_classes(label, task["classes"])
+    return task | {"classes": list(classes), "class_values": _as_json(values)}
+
+
+def _as_json(wanted: Mapping[str, str | Condition]) -> dict[str, Any]:
+    return {k: v if isinstance(v, str) else v.model_dump(mode="json") for k, v in wanted.items()}
 
 
 def policy_options(

@@ -11,9 +11,10 @@ import typer
 
 from adaptms import NOTICE
 from adaptms.domain.errors import AdaptmsError, InputError
+from adaptms.domain.expressions import read_filters
 from adaptms_services.cli import output
 from adaptms_services.cli.inputs import load_inputs
-from adaptms_services.cli.options import AsJson, Sheet, Where, expands, option, pairs, read_options
+from adaptms_services.cli.options import AsJson, Sheet, Where, expands, option, read_options
 
 _EXTRA = ("imblearn", "optuna", "xgboost")
 
@@ -93,8 +94,8 @@ def discover(
         raise InputError("give files or --store, not both")
     from adaptms.discovery.settings import Settings
 
-    settings, wanted = Settings(**study), pairs(where, "--where")
-    samples, genes = load_inputs(ctx, paths, sheet, wanted, reading)
+    settings, wanted = Settings(**study), read_filters(where)
+    samples, genes = load_inputs(ctx, paths, sheet, where, reading)
 
     from adaptms.discovery.output import REPORT
     from adaptms.discovery.performance import METRICS, MODELS

@@ -10,11 +10,12 @@ import typer
 
 from adaptms import NOTICE
 from adaptms.domain.errors import InputError
+from adaptms.domain.expressions import read_filters
 from adaptms_services.cli import output
 from adaptms_services.cli.context import connect, task_path
-from adaptms_services.cli.definitions import task_options
+from adaptms_services.cli.definitions import task_options, with_classes
 from adaptms_services.cli.inputs import load_inputs
-from adaptms_services.cli.options import AsJson, Sheet, expands, option, pairs, read_options
+from adaptms_services.cli.options import AsJson, Sheet, expands, option, read_options
 
 if TYPE_CHECKING:
     from adaptms.domain.sample import Sample
@@ -56,9 +57,7 @@ def evaluate(
     external: Annotated[
         list[Path] | None, option("PATH", "A file or folder to validate on.")
     ] = None,
-    hold_out: Annotated[
-        list[str] | None, option("COLUMN=VALUE", "Validate on these samples.")
-    ] = None,
+    hold_out: Annotated[list[str] | None, option("FILTER", "Validate on these samples.")] = None,
     out: Annotated[Path, option("DIR", "For evaluation.html and .json.")] = Path("evaluation"),
     as_json: AsJson = False,
     jobs: Annotated[int | None, option("N", "Processes: one per core, up to 5.", min=1)] = None,
@@ -81,7 +80,7 @@ def evaluate(
         for name, path in _named(external or []).items()
     }
     for condition in hold_out or ():
-        sets[condition] = choose(samples, pairs([condition], "--hold-out"))
+        sets[condition] = choose(samples, read_filters([condition]))
     held = {sample for members in sets.values() for sample in members}
     samples = [sample for sample in samples if sample not in held]
     if task and question.study:
@@ -120,7 +119,7 @@ def _task(ctx: typer.Context, name: str | None, definition: dict[str, Any]) -> "
         with connect(ctx) as client:
             stored = client.get(task_path(client, name), TaskStanding).task.model_dump()
         where = stored["where"] | definition.get("where", {})
-        task = Task(**stored | definition | {"where": where})
+        task = Task(**stored | with_classes(definition, stored["label"]) | {"where": where})
     elif {"label", "classes"} <= definition.keys():
         task = Task(name=re.sub(r"\W+", "_", definition["label"])[:64] or "task", **definition)
     else:

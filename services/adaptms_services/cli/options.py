@@ -25,7 +25,7 @@ Sheet = Annotated[
 ]
 Where = Annotated[
     list[str] | None,
-    typer.Option("--where", metavar="COLUMN=VALUE", help="Only samples with this value."),
+    typer.Option("--where", metavar="FILTER", help='As sex=F, "age>60" or "site in A,B".'),
 ]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the ledger.")]
 AsOf = Annotated[

@@ -10,7 +10,7 @@ from adaptms.domain.task import Policy, Task
 from adaptms_services.answers.service import Removed
 from adaptms_services.answers.tasks import Defined, TaskStanding
 from adaptms_services.cli.context import connect, task_path
-from adaptms_services.cli.definitions import policy_options, task_options
+from adaptms_services.cli.definitions import policy_options, task_options, with_classes
 from adaptms_services.cli.entries import decided
 from adaptms_services.cli.options import AsJson, Reason, TaskName, expands, group, option
 from adaptms_services.cli.output import emit, fields, say, table, when
@@ -65,6 +65,9 @@ def edit(
     if not (definition or policy):
         raise InputError("name what to change, such as --approval manual")
     with connect(ctx, writes=True) as client:
+        if definition.get("classes"):
+            stored = client.get(task_path(client, name), TaskStanding).task
+            definition = with_classes(definition, stored.label)
         body = {"task": definition, "policy": policy}
         found = client.post(f"{task_path(client, name)}/edit", body, Defined)
     return emit([found]) if as_json else _print_defined(found)

@@ -77,7 +77,7 @@ class Census:
         return sorted(found, key=lambda sample: sample.measurement.seq)
 
     def _read(self, task: Task) -> _Register:
-        question = repr((task.label, task.classes, task.where, task.horizon))
+        question = repr((task.label, task.conditions, task.where, task.horizon))
         if (register := self._registers.get(question)) is None:
             register = _Register(task, dict.fromkeys(self._store.samples.ids()))
             self._registers[question] = register

@@ -10,7 +10,6 @@ from typing import cast
 from adaptms.domain import events
 from adaptms.domain.errors import AdaptmsError, NotReadyError, StoreError
 from adaptms.domain.evidence import GateEvidence
-from adaptms.domain.names import category
 from adaptms.domain.records import ModelRecord, Snapshot, TaskRecord
 from adaptms.domain.rules.membership import lacks, quantity_of
 from adaptms.domain.rules.promotion import fate_of, why_no_candidate
@@ -39,8 +38,7 @@ def shortage(store: Store, task: Task, members: Sequence[Snapshot]) -> str | Non
         return None
     described = store.samples.all_metadata().values()
     labels = Counter(metadata[task.label] for metadata in described if task.label in metadata)
-    classes = set(map(category, task.classes))
-    others = [f'"{label}"' for label, _ in labels.most_common(9) if category(label) not in classes]
+    others = [f'"{label}"' for label, _ in labels.most_common(9) if task.class_named(label) is None]
     return lacking + (f"; other values found: {', '.join(others[:5])}" if others else "")
 
 

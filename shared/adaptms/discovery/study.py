@@ -18,6 +18,7 @@ from adaptms.discovery.runner import digest, run_folds, software
 from adaptms.discovery.settings import Settings
 from adaptms.discovery.summary import Heading, Inputs, StratifiedSummary, Summary
 from adaptms.domain.errors import InputError
+from adaptms.domain.expressions import Where
 from adaptms.domain.sample import Sample
 from adaptms.domain.types import Json
 
@@ -28,7 +29,7 @@ def discover(
     out: Path,
     *,
     genes: Mapping[str, str] | None = None,
-    where: Mapping[str, str] | None = None,
+    where: Where | None = None,
     jobs: int | None = None,
     progress: Callable[[str, int, int], None] = lambda stratum, done, total: None,
 ) -> Summary | StratifiedSummary:

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from adaptms.discovery.settings import Missing, Settings
+from adaptms.domain.conditions import Condition
 from adaptms.domain.types import Value
 
 # None where the data cannot give it.
@@ -126,7 +127,7 @@ class Heading(Value):
 
     notice: str
     settings: Settings
-    where: dict[str, str]
+    where: dict[str, str | Condition]
     inputs: Inputs
     software: dict[str, str]
 

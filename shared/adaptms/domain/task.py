@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from itertools import combinations
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from adaptms.domain.conditions import Condition, in_words, meets, simplest
+from adaptms.domain.expressions import Where, hint, read_filters
 from adaptms.domain.names import category, fold, number
 from adaptms.domain.types import Metadata
 
@@ -77,6 +80,14 @@ def _switched(value: object) -> object:
     return {} if value is True else None if value is False else value
 
 
+def _as_typed(where: object) -> object:
+    is_typed = isinstance(where, list) and all(isinstance(text, str) for text in where)
+    return read_filters(cast(list[str], where)) if is_typed else where
+
+
+_Wanted = Annotated[str | Condition, AfterValidator(simplest)]
+
+
 class Task(_Frozen):
     """Everything that decides a model, apart from the reference."""
 
@@ -84,7 +95,9 @@ class Task(_Frozen):
     label: Column
     classes: tuple[str, ...] = Field((), max_length=50)  # the control comes first
     numeric: Annotated[Numeric | None, BeforeValidator(_switched)] = None  # in place of classes
-    where: dict[Column, str] = {}  # hard filters, such as the biofluid
+    class_values: dict[str, Condition] = {}  # for a class that is more than the value of its name
+    # Hard filters, such as the biofluid. Also taken as a list of expressions.
+    where: Annotated[dict[Column, _Wanted], BeforeValidator(_as_typed)] = {}
     after: After | None = None
     horizon: Horizon | None = None
     min_per_class: int = Field(5, ge=5)  # subjects
@@ -118,10 +131,19 @@ class Task(_Frozen):
             raise ValueError("classes: name at least 2, or make the task numeric")
         if len(self._index) < len(self.classes) or "" in self._index:
             raise ValueError("classes must be named, and differ by more than case and spaces")
+        if unknown := [name for name in self.class_values if name not in self.classes]:
+            raise ValueError(f'class_values names "{unknown[0]}", which is not a class')
+        pairs = combinations(zip(self.classes, self.conditions, strict=True), 2)
+        for (name, one), (other_name, other) in pairs if self.class_values else ():
+            if both := one.and_also(other):
+                raise ValueError(
+                    f'"{name}" and "{other_name}" overlap where "{self.label}" is {both}: '
+                    "leave that to one of them"
+                )
         if self.horizon and len(self.classes) != 2:
             raise ValueError("a prognostic task has two classes: no event, then event")
         outcomes = {self.label, *([self.horizon.column] if self.horizon else [])}
-        if leaked := outcomes & {*self.inputs, *self.where}:
+        if leaked := outcomes & {*self.inputs, *self.filters}:
             raise ValueError(f'"{min(leaked)}" is the outcome: it cannot also be an input')
         if self.after and self.after.task == self.name:
             raise ValueError("a task cannot run after itself")
@@ -135,6 +157,17 @@ class Task(_Frozen):
     @cached_property
     def _index(self) -> dict[str, int]:
         return {category(name): i for i, name in enumerate(self.classes)}
+
+    @cached_property
+    def conditions(self) -> tuple[Condition, ...]:
+        """For each class, what its samples' label is."""
+        return tuple(Condition.of(self.class_values.get(name, name)) for name in self.classes)
+
+    @cached_property
+    def filters(self) -> Where:
+        """What a scored sample must meet. A range of the label narrows the reference alone."""
+        narrows = isinstance(self.where.get(self.label), Condition)
+        return {c: wanted for c, wanted in self.where.items() if not (narrows and c == self.label)}
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
@@ -166,21 +199,31 @@ class Task(_Frozen):
 
     def excludes(self, metadata: Metadata) -> str | None:
         """Why the task is not for this sample. A filter column that is unknown is no reason."""
-        for column, wanted in self.where.items():
-            if column in metadata and category(metadata[column]) != category(wanted):
-                return f'the task is for {column} "{wanted}", not "{metadata[column]}"'
+        for column, wanted in self.filters.items():
+            if column in metadata and not meets(metadata[column], wanted):
+                return f'the task is for {column} {in_words(wanted)}, not "{metadata[column]}"'
         return None
+
+    def admits(self, metadata: Metadata) -> bool:
+        """Whether a sample is known to meet every filter, as one in the reference must."""
+        return all(meets(metadata.get(column), wanted) for column, wanted in self.where.items())
+
+    def class_named(self, label: str) -> int | None:
+        """The class that a value of the label belongs to."""
+        if not self.class_values:
+            return self._index.get(category(label))
+        return next((i for i, own in enumerate(self.conditions) if meets(label, own)), None)
 
     def class_of(self, metadata: Metadata) -> int | None:
         """The class that a sample counts as in the reference, or None if it is not in it.
 
         All members of a numeric task's are in class 0: `truth_of` tells them apart.
         """
-        if self.where and (self.excludes(metadata) or not self.where.keys() <= metadata.keys()):
+        if self.where and not self.admits(metadata):
             return None
         if self.numeric:
             return None if self.numeric.read(metadata.get(self.label)) is None else 0
-        index = self._index.get(category(metadata.get(self.label, "")))
+        index = self.class_named(metadata.get(self.label, ""))
         if index is None or self.horizon is None:
             return index
         time = number(metadata.get(self.horizon.column))
@@ -208,9 +251,12 @@ class Task(_Frozen):
         ]
         if not short:
             return None
+        empty = (name for i, name in enumerate(self.classes) if not counts[i])
+        hints = [hint(self.label, self.class_values.get(name, name)) for name in empty]
+        hints += [hint(*each) for each in self.where.items() if not counts]
         return (
             f"needs {self.min_per_class} measured subjects per class of "
-            f'"{self.label}": {", ".join(short)}'
+            f'"{self.label}": {", ".join(short)}{next(filter(None, hints), "")}'
         )
 
     def _lacks_numbers(self, members: set[tuple[str, float]]) -> str | None:

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from pydantic import TypeAdapter
 
+from adaptms.domain.conditions import in_words
 from adaptms.domain.outcome import (
     CohortSummary,
     Contribution,
@@ -157,8 +158,8 @@ def _contributions(
 def _notes(sample: Sample, refit: Refit, cohort: CohortSummary) -> list[str]:
     task = refit.pipeline.task
     notes = [
-        f'the sample has no "{column}": assumed to be "{wanted}"'
-        for column, wanted in task.where.items()
+        f'the sample has no "{column}": assumed to be {in_words(wanted)}'
+        for column, wanted in task.filters.items()
         if column not in sample.metadata
     ]
     if not task.inputs:

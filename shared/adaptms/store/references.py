@@ -98,7 +98,7 @@ def to_score(
     # So may a site's calibration, which learns from labels before any model does.
     kin = (other for other in store.twins.kin(sample) if other in members or other in sample.twins)
     task = task or model.task
-    columns = (*Origin._fields, *task.inputs, *task.where)
+    columns = (*Origin._fields, *task.inputs, *task.filters)
     return Sample(
         pseudonym(sample.sample_id),
         pseudonym(subject),

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from adaptms.domain.expressions import read_filters
 from adaptms.formats.options import ReadOptions
 from adaptms_services.answers.paging import Page
 from adaptms_services.answers.results import ScoredFiles
@@ -105,9 +106,11 @@ def sample_history(_: Viewer, hub: TheHub, id: str, as_of: str | None = None) ->
 
 @router.get("/measurements", response_class=Response, responses=described(None, slices.MEDIA_TYPE))
 def measurements(
-    _: Admin, hub: TheHub, where: Annotated[tuple[str, ...], Query(description="COLUMN=VALUE")] = ()
+    _: Admin,
+    hub: TheHub,
+    where: Annotated[tuple[str, ...], Query(description="Like age>60.")] = (),
 ) -> Response:
     """The intensities of samples that are not withdrawn, as an Arrow stream with a row each."""
-    batches = hub.samples.measurements(dict(item.partition("=")[::2] for item in where))
+    batches = hub.samples.measurements(read_filters(where))
     stream = slices.write_slice(batches, hub.samples.genes())
     return StreamingResponse(stream, media_type=slices.MEDIA_TYPE)

@@ -108,7 +108,7 @@ def _sample_changed(
         return Cause("new_measurement", sample.measurement.seq)
     if last.metadata_seq != sample.metadata_seq:
         # A label is no input: one that comes late leaves the result as it is.
-        columns = ["subject", "specimen", *Origin._fields, *task.inputs, *task.where]
+        columns = ["subject", "specimen", *Origin._fields, *task.inputs, *task.filters]
         if any(
             category(before.get(c, "")) != category(sample.metadata.get(c, "")) for c in columns
         ):
