@@ -9,6 +9,7 @@ from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Activation, ChangeAcknowledged
 from adaptms.domain.records import TaskRecord
 from adaptms.domain.rules.changes import change_between, needs_action
+from adaptms.domain.standing import caution
 from adaptms.store.reviews import Changed
 from adaptms.store.store import Store
 from adaptms_services.answers.control import Call, Promotion, Review
@@ -142,5 +143,6 @@ def _place(changed: Changed) -> int:
 def _with_cautions(store: Store, changed: Changed, call: Call) -> Call:
     if not (latest := store.results.latest(changed.task, changed.sample_id)):
         return call
-    cautions = {"contaminated": latest.quality.contaminated, "standing": latest.standing}
+    standing = latest.standing if caution(latest.standing) else None
+    cautions = {"contaminated": latest.quality.contaminated, "standing": standing}
     return call.model_copy(update=cautions)
