@@ -28,6 +28,7 @@ from adaptms_services.app.sites import Sites
 from adaptms_services.app.streams import Streams
 from adaptms_services.app.tasks import Tasks
 from adaptms_services.app.tokens import Tokens
+from adaptms_services.app.validation import Validation
 from adaptms_services.app.watchers import Watchers
 from adaptms_services.app.webhooks import Webhooks
 from adaptms_services.messaging.embedded import LocalScorers
@@ -74,7 +75,7 @@ class Hub:
         self.releases, self.reviews = Releases(store), Reviews(store)
         self.proposals = Proposals(store, self._scorer, refresher)
         self.watchers = Watchers(store, serving)
-        self.identity = Identity(store)
+        self.identity, self.validation = Identity(store), Validation(store, self._scorer)
         self.overview = Overview(store, self.identity, self.tasks, self.sites)
 
         self._wired = ExitStack()

@@ -1,7 +1,7 @@
 """`adaptms discover`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +12,7 @@ import typer
 from adaptms import NOTICE
 from adaptms.domain.errors import AdaptmsError, InputError
 from adaptms.domain.expressions import read_filters
-from adaptms_services.cli import output
+from adaptms_services.cli import output, progress
 from adaptms_services.cli.inputs import load_inputs
 from adaptms_services.cli.options import AsJson, Sheet, Where, expands, option, read_options
 
@@ -101,9 +101,9 @@ def discover(
     from adaptms.discovery.performance import METRICS, MODELS
     from adaptms.discovery.study import discover
 
-    with _progress() as progress:
+    with _progress() as shown:
         summary = discover(
-            samples, settings, out, genes=genes, where=wanted, jobs=jobs, progress=progress
+            samples, settings, out, genes=genes, where=wanted, jobs=jobs, progress=shown
         )
     for warning in summary.warnings:
         output.warn(f"Warning: {warning}")
@@ -133,29 +133,18 @@ def discover(
 
 
 @contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar per stratum on a terminal; elsewhere a line at each tenth."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import MofNCompleteColumn, Progress, TaskID
-
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bars = Progress(*columns, console=console, disable=not console.is_terminal, transient=True)
-    started: dict[str, TaskID] = {}
+def _progress() -> Iterator[progress.Show]:
+    started = set()
 
     def show(stratum: str, done: int, total: int) -> None:
-        title = output.plain(f"Folds of {stratum}" if stratum else "Folds")
-        if stratum not in started:
-            started[stratum] = bars.add_task(escape(title), total=total, completed=done)
-            if done:
-                output.warn(f"{title}: {done} of {total} are reused from an earlier run")
-        elif bars.disable and done * 10 // total > (done - 1) * 10 // total:
-            output.warn(f"{title}: {done} of {total}")
-        bars.update(started[stratum], completed=done)
+        title = f"Folds of {stratum}" if stratum else "Folds"
+        if done and stratum not in started:
+            output.warn(f"{title}: {done} of {total} are reused from an earlier run")
+        started.add(stratum)
+        bars(title, done, total)
 
     try:
-        with bars:
+        with progress.showing() as bars:
             yield show
     except KeyboardInterrupt:
         output.warn("Interrupted. Finished folds are saved: run the same command to go on.")

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,16 +12,16 @@ import typer
 from adaptms import NOTICE
 from adaptms.domain.errors import InputError
 from adaptms.domain.expressions import read_filters
-from adaptms_services.cli import output
+from adaptms_services.cli import output, progress
 from adaptms_services.cli.context import connect, task_path
 from adaptms_services.cli.definitions import task_options, with_classes
-from adaptms_services.cli.inputs import load_inputs
-from adaptms_services.cli.options import AsJson, Sheet, expands, option, read_options
+from adaptms_services.cli.inputs import load_runs
+from adaptms_services.cli.options import AsJson, Sheet, expands, given, option, read_options
 
 if TYPE_CHECKING:
     from adaptms.domain.sample import Sample
     from adaptms.domain.task import Task
-    from adaptms.evaluation.summary import Evaluation, Measures
+    from adaptms.evaluation.summary import Evaluation, Measures, Plan
 
 _MOST_JOBS = 5  # one per fold; each holds a copy of the reference
 
@@ -39,6 +40,9 @@ def plan_options(
     ] = False,
     quick: Annotated[bool, typer.Option("--quick", help="No comparisons or experiments.")] = False,
     seed: Annotated[int, option("N", "Decides the folds and every other draw.")] = 0,
+    at_prevalence: Annotated[
+        float | None, option("P", "For predictive values: the task's, or as tested.")
+    ] = None,
 ) -> dict[str, Any]:
     """The fields of a `Plan`."""
     return locals()
@@ -54,11 +58,14 @@ def evaluate(
     *,
     sheet: Sheet = None,
     task: Annotated[str | None, option("NAME", "A stored task; options below amend it.")] = None,
+    in_use: Annotated[
+        bool, typer.Option("--in-use", help="That task's model in use, and its live results.")
+    ] = False,
     external: Annotated[
         list[Path] | None, option("PATH", "A file or folder to validate on.")
     ] = None,
     hold_out: Annotated[list[str] | None, option("FILTER", "Validate on these samples.")] = None,
-    out: Annotated[Path, option("DIR", "For evaluation.html and .json.")] = Path("evaluation"),
+    out: Annotated[Path, option("DIR", "For the report, figures and tables.")] = Path("evaluation"),
     as_json: AsJson = False,
     jobs: Annotated[int | None, option("N", "Processes: one per core, up to 5.", min=1)] = None,
     plan: dict[str, Any],
@@ -66,48 +73,81 @@ def evaluate(
     reading: dict[str, Any],
 ) -> None:
     """Measure a task's accuracy on subjects that it has not learnt from. Nothing is stored."""
-    from adaptms.domain.slices import choose
     from adaptms.evaluation.report import write_report
-    from adaptms.evaluation.study import Plan, evaluate
+    from adaptms.evaluation.summary import Plan
 
-    question, planned = _task(ctx, task, definition), Plan(**plan)
+    planned = Plan(**plan)
+    if in_use:
+        if paths or sheet or external or hold_out or definition or not task:
+            raise InputError(
+                "--in-use measures the model of --task NAME as it is: it takes no files, sets or "
+                "task options. For predictive values, use --at-prevalence."
+            )
+        summary = _of_model_in_use(ctx, task, planned)
+    else:
+        question = _task(ctx, task, definition)
+        samples, sets, genes = _inputs(ctx, paths, sheet, external, hold_out, reading)
+        if task and question.study:
+            tested = [sample for own in (samples, *sets.values()) for sample in own]
+            question = _with_studied(ctx, task, question, tested)
+        out.mkdir(parents=True, exist_ok=True)  # fail before the long work, not after it
+        from adaptms.evaluation.study import evaluate
+
+        jobs = jobs or min(os.cpu_count() or 1, _MOST_JOBS)
+        with progress.showing() as show:
+            track = partial(_track, show)
+            summary = evaluate(
+                question, samples, sets, planned, genes=genes, jobs=jobs, track=track
+            )
+    for name, reason in summary.failed_runs.items():
+        output.warn(f'Left out "{name}", {reason}.')
+    out.mkdir(parents=True, exist_ok=True)
+    page = write_report(summary, out)
+    if as_json:
+        return output.emit([summary])
+    _print(summary)
+    output.say(f"Report: {page}")
+    return output.say(NOTICE)
+
+
+def _of_model_in_use(ctx: typer.Context, task: str, plan: "Plan") -> "Evaluation":
+    from adaptms.evaluation.summary import Evaluation, Plan
+
+    asked: dict[str, Any] = {"site_column": plan.site_column, "at_prevalence": plan.at_prevalence}
+    if plan != Plan(**asked, quick=plan.quick):
+        raise InputError("--in-use fits nothing: it has no folds, draws or shuffled labels")
+    with connect(ctx) as client:
+        return client.get(f"{task_path(client, task)}/validation", Evaluation, **given(asked))
+
+
+def _inputs(
+    ctx: typer.Context,
+    paths: list[Path] | None,
+    sheet: Path | None,
+    external: list[Path] | None,
+    hold_out: list[str] | None,
+    reading: dict[str, Any],
+) -> tuple[list["Sample"], dict[str, list["Sample"]], dict[str, str]]:
+    """The reference, the sets to validate on, and gene names. The study sorts out pools itself."""
+    from adaptms.domain.slices import choose
+
     # With the store as the reference, a sheet is for the external files.
-    samples, genes = load_inputs(
-        ctx, paths, sheet if paths or not external else None, None, reading
-    )
+    samples, genes = load_runs(ctx, paths, sheet if paths or not external else None, None, reading)
     sets = {
-        name: load_inputs(ctx, [path], sheet, None, reading, learnt=False)[0]
+        name: load_runs(ctx, [path], sheet, None, reading)[0]
         for name, path in _named(external or []).items()
     }
     for condition in hold_out or ():
         sets[condition] = choose(samples, read_filters([condition]))
     held = {sample for members in sets.values() for sample in members}
-    samples = [sample for sample in samples if sample not in held]
-    if task and question.study:
-        question = _with_studied(ctx, task, question, [*samples, *held])
-
-    out.mkdir(parents=True, exist_ok=True)  # fail before the long work, not after it
-    jobs = jobs or min(os.cpu_count() or 1, _MOST_JOBS)
-    summary = evaluate(question, samples, sets, planned, genes=genes, jobs=jobs, track=_track)
-    page = write_report(summary, out)
-    if as_json:
-        return output.emit([summary])
-    output.table(_rows(summary))
-    output.say()
-    for note in summary.notes + [n for design in summary.designs.values() for n in design.notes]:
-        output.say(note)
-    output.say(f"Report: {page}")
-    return output.say(NOTICE)
+    return [sample for sample in samples if sample not in held], sets, genes
 
 
-def _track(splits: Any, title: str) -> Any:
-    """A bar on a terminal; elsewhere a line."""
-    from rich import console, markup, progress
-
-    if (stderr := console.Console(stderr=True)).is_terminal:
-        return progress.track(splits, markup.escape(title), console=stderr, transient=True)
-    output.warn(f"{title} ...")
-    return splits
+def _track(show: progress.Show, splits: Sequence[Any], title: str) -> Iterator[Any]:
+    for done, split in enumerate(splits):
+        show(title, done, len(splits))
+        yield split
+    show(title, len(splits), len(splits))
 
 
 def _task(ctx: typer.Context, name: str | None, definition: dict[str, Any]) -> "Task":
@@ -120,11 +160,12 @@ def _task(ctx: typer.Context, name: str | None, definition: dict[str, Any]) -> "
             stored = client.get(task_path(client, name), TaskStanding).task.model_dump()
         where = stored["where"] | definition.get("where", {})
         task = Task(**stored | with_classes(definition, stored["label"]) | {"where": where})
-    elif {"label", "classes"} <= definition.keys():
+    elif "label" in definition and definition.keys() & {"classes", "numeric"}:
         task = Task(name=re.sub(r"\W+", "_", definition["label"])[:64] or "task", **definition)
     else:
         raise InputError(
-            "say what to evaluate: --task NAME, or --label COLUMN --class CONTROL --class CASE"
+            "say what to evaluate: --task NAME, or --label COLUMN --class CONTROL --class CASE "
+            "(or --numeric)"
         )
     check_classifier(task.classifier)
     return task
@@ -144,6 +185,25 @@ def _named(paths: list[Path]) -> dict[str, Path]:
     """Each path under its last part or, where those are not all different, in full."""
     short = {path.resolve().name: path for path in paths}
     return short if len(short) == len(paths) else {str(path): path for path in paths}
+
+
+def _print(summary: "Evaluation") -> None:
+    from adaptms.evaluation.tables import design_tables, repeatability_table
+    from adaptms.reports.exports import shown
+
+    main = "subgroups" if summary.task.numeric else "diagnostic"
+    tables = [(f"{d.title}. ", design_tables(d, summary)[main]) for d in summary.designs.values()]
+    tables += [("", repeatability_table(summary))] * bool(summary.repeatability)
+    if not summary.task.numeric:
+        output.say("By run, and by the likeliest class")
+        output.table(_rows(summary))
+        output.say()
+    for design, table in tables:
+        output.say(design + table.title)
+        output.table(dict(zip(table.headings, map(shown, row), strict=True)) for row in table.rows)
+        output.say()
+    for note in summary.notes + [n for design in summary.designs.values() for n in design.notes]:
+        output.say(note)
 
 
 def _rows(summary: "Evaluation") -> Iterator[dict[str, object]]:

@@ -33,13 +33,24 @@ def raise_alerts(store: Store, record: TaskRecord, actor: str) -> None:
                 transaction.add(AlertRaised(**vars(alert), task_name=record.name))
 
 
-def _report(store: Store, record: TaskRecord) -> Monitored:
-    task, firsts = _asked(record), _observations(store, _prospective(store, record))
+def live_results(store: Store, record: TaskRecord) -> list[ResultIssued]:
+    """Those that live accuracy is judged by: each sample's when its label came, or its first."""
+    firsts = list(_prospective(store, record))
+    stood = _stood(store, _asked(record), firsts)
+    return [stood.get(own.sample_id, own) for own in firsts]
+
+
+def _stood(
+    store: Store, task: Task, firsts: Iterable[Observation | ResultIssued]
+) -> dict[str, ResultIssued]:
     labels = ((own, store.samples.set_by(own.sample_id, task.label)) for own in firsts)
     late = [own.sample_id for own, label in labels if label and label.at > own.at]
-    stood = {
-        own.sample_id: own for own in _observations(store, store.results.stood(task, late).values())
-    }
+    return store.results.stood(task, late)
+
+
+def _report(store: Store, record: TaskRecord) -> Monitored:
+    task, firsts = _asked(record), _observations(store, _prospective(store, record))
+    stood = {o.sample_id: o for o in _observations(store, _stood(store, task, firsts).values())}
     return Monitored(
         task=task.name,
         live=live_accuracy(task, [stood.get(own.sample_id, own) for own in firsts]),

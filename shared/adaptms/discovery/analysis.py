@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from adaptms.discovery.dataset import Dataset, missingness
+from adaptms.discovery.dataset import Dataset, cohort, missingness
 from adaptms.discovery.diagnostics import batch_prediction
 from adaptms.discovery.folds import Fold, groups_of
 from adaptms.discovery.markers import Markers
@@ -72,6 +72,7 @@ def analyse(
             if settings.compare
         ],
         groups={name: sizes[name] for name in (*settings.classes, *sorted(sizes))},
+        cohort=cohort(data, settings),
         folds=len(folds),
         flow=data.flow,
         outliers=data.outliers,

@@ -18,6 +18,7 @@ from adaptms.domain.reference import Reference
 from adaptms.domain.sample import UNSPECIFIED, Sample
 from adaptms.domain.twins import in_two_classes, one_subject_each, specimen_rows
 from adaptms.domain.types import Floats, Ints
+from adaptms.evaluation.cohort import Cohort, Member, cohort_of
 from adaptms.method.proteins import merge_groups
 
 BATCH_COLUMNS = ("plex", "batch", "site")
@@ -153,6 +154,14 @@ def build_dataset(
     # A column is no batch if it is the same for all samples, or another for each.
     usable = [name for name in candidates if 1 < len(set(data.column(name))) < len(truth)]
     return replace(data, batch_column=next(iter(usable), None))
+
+
+def cohort(data: Dataset, settings: Settings) -> Cohort:
+    """Of every group that is compared, the classes first."""
+    runs, depths = data.compared, np.isfinite(data.compared.values).sum(axis=1).tolist()
+    members = list(map(Member, runs.subjects, data.groups, runs.metadata, depths))
+    groups = list(dict.fromkeys([*settings.classes, *sorted(data.groups)]))
+    return cohort_of(members, groups, filter(None, [data.batch_column]))
 
 
 def missingness(data: Dataset) -> list[Missingness]:

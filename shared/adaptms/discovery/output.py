@@ -1,6 +1,5 @@
 """A study's folder: its report, tables, summary and saved folds."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -10,11 +9,12 @@ import pandas as pd
 from adaptms.discovery.analysis import Analysis
 from adaptms.discovery.panel import SUMMARY
 from adaptms.discovery.performance import predictions, score_folds
-from adaptms.discovery.report import render_report
+from adaptms.discovery.report import draw, render_report
 from adaptms.discovery.runner import write_whole
 from adaptms.discovery.summary import Marker, Performance, StratifiedSummary, Summary
 from adaptms.domain.errors import InputError
 from adaptms.formats.formulas import inert
+from adaptms.reports.exports import slug, write_exports
 
 REPORT = "report.html"
 SAVED_FOLDS = "saved-folds"
@@ -42,17 +42,24 @@ def claim_folder(out: Path) -> Path:
 
 def stratum_folder(number: int, name: str) -> str:
     """Numbered, and of plain letters: a stratum's name may be anything."""
-    return f"{STRATA_FOLDER}/{number}-{re.sub(r'[^a-z0-9]+', '-', name.lower())[:40]}".rstrip("-")
+    return f"{STRATA_FOLDER}/{number}-{slug(name)}".rstrip("-")
 
 
 def write_results(
     out: Path, summary: Summary | StratifiedSummary, analyses: Mapping[str, Analysis]
 ) -> None:
     """The summary goes last: where there is one, the other files are of the same study."""
-    report = render_report(summary, analyses)
+    drawn = {name: draw(one) for name, one in analyses.items()}
+    report = render_report(summary, drawn)
     for earlier in (out / SUMMARY, *out.glob(f"{STRATA_FOLDER}/*/{SUMMARY}")):
         earlier.unlink(missing_ok=True)
     write_whole(out / REPORT, report)
+    sections = [section for own in drawn.values() for section in own.figures.values()]
+    write_exports(
+        out,
+        {name: figure for section in sections for name, figure in section.items()},
+        {name: table for own in drawn.values() for name, table in own.tables.items()},
+    )
     for name, rows in TABLES.items():
         parts = {stratum: pd.DataFrame(rows(one)) for stratum, one in analyses.items()}
         table = pd.concat(parts, names=["stratum"]).reset_index("stratum", drop="" in parts)

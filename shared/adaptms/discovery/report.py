@@ -1,7 +1,8 @@
-"""A study as one self-contained HTML page."""
+"""A study's figures, and its self-contained HTML page."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from adaptms.discovery.performance import HEADLINE, METRICS, MODELS, predictions
 from adaptms.discovery.settings import Settings
 from adaptms.discovery.summary import Marker, StratifiedSummary, Summary
 from adaptms.domain.types import Floats
+from adaptms.evaluation.cohort import cohort_table
 from adaptms.method.metrics import roc_points
 from adaptms.reports import charts, pages
 from adaptms.reports.charts import Figure
+from adaptms.reports.exports import Table, slug
 
 pages.add_templates(Path(__file__).parent / "templates")
 
@@ -22,43 +25,59 @@ _MOST_BOXES = 24  # per list of markers; the tables have them all
 _MOST_BARS = 12
 
 
-def render_report(summary: Summary | StratifiedSummary, analyses: Mapping[str, Analysis]) -> str:
+class Drawn(NamedTuple):
+    """One stratum's. Figures go by section of the page, then by the name of their file."""
+
+    figures: dict[str, dict[str, Figure]]
+    tables: dict[str, Table]
+
+
+def render_report(summary: Summary | StratifiedSummary, drawn: Mapping[str, Drawn]) -> str:
     return pages.render(
         "discovery/report.html",
         summary=summary,
         settings=summary.settings,
-        strata=[(name, one.summary, _figures(one)) for name, one in analyses.items()],
+        strata=[(name, part, drawn[name]) for name, part in summary.strata.items()],
         MODELS=MODELS,
         METRICS=METRICS,
         HEADLINE=HEADLINE,
     )
 
 
-def _figures(analysis: Analysis) -> dict[str, Figure | list[Figure]]:
+def draw(analysis: Analysis) -> Drawn:
     summary, markers = analysis.summary, analysis.markers
     often = [*map(markers.describe, markers.features.query("share > 0").index[:_MOST_BARS])]
+    stratum = summary.folder and f"{summary.folder.rpartition('/')[2]}-"
 
-    def boxes(shown: Sequence[Marker]) -> list[Figure]:
-        return [
-            charts.boxes(markers.levels(one.feature), title=_name(one), y_title="log10 level")
-            for one in shown[:_MOST_BOXES]
-        ]
+    def boxes(kind: str, shown: Sequence[Marker]) -> dict[str, Figure]:
+        return {
+            f"{kind}-{number}-{slug(one.gene or one.feature)}": charts.boxes(
+                {f"{k} (n = {len(v)})": v for k, v in markers.levels(one.feature).items()},
+                title=_name(one),
+                y_title="log10 level",
+            )
+            for number, one in enumerate(shown[:_MOST_BOXES], 1)
+        }
 
-    return {
-        "roc": _roc(analysis, summary.settings.classes),
-        "selection": charts.shares(
-            [_name(one) for one in often],
-            [one.share for one in often],
-            title="The features selected most often",
-            x_title="Share of folds",
-        ),
-        "candidates": boxes(summary.candidates),
-        "established": boxes(summary.established),
+    selection = charts.shares(
+        [_name(one) for one in often],
+        [one.share for one in often],
+        title="The features selected most often",
+        x_title="Share of folds",
+    )
+    sections = {
+        "accuracy": {"roc": _roc(analysis, summary.settings.classes), "selection": selection},
+        "candidates": boxes("candidate", summary.candidates),
+        "established": boxes("established", summary.established),
         **{
             method: _scatters(analysis.data, method, stages, summary.settings)
             for method, stages in embeddings(analysis.data, summary.settings).items()
         },
     }
+    return Drawn(
+        {key: {stratum + name: one for name, one in own.items()} for key, own in sections.items()},
+        {f"{stratum}cohort": cohort_table(summary.cohort, "Subjects by group")},
+    )
 
 
 def _name(marker: Marker) -> str:
@@ -81,13 +100,13 @@ def _roc(analysis: Analysis, classes: Sequence[str]) -> Figure:
 
 def _scatters(
     data: Dataset, method: str, stages: Mapping[str, Floats], settings: Settings
-) -> list[Figure]:
+) -> dict[str, Figure]:
     colourings = {"class": (np.array(settings.classes)[data.truth], list(settings.classes))}
     if data.batch_column:
         colourings = {data.batch_column: (data.batches, sorted(set(data.batches))), **colourings}
     ids = np.array(data.reference.sample_ids)
-    return [
-        charts.scatter(
+    return {
+        slug(f"{method} {'class' if colouring == 'class' else 'batch'} {stage}"): charts.scatter(
             [
                 charts.Series(name, points[rows, 0], points[rows, 1], text=ids[rows].tolist())
                 for name, rows in ((name, labels == name) for name in names)
@@ -98,4 +117,4 @@ def _scatters(
         )
         for colouring, (labels, names) in colourings.items()
         for stage, points in stages.items()
-    ]
+    }

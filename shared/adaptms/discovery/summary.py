@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 from adaptms.discovery.settings import Missing, Settings
 from adaptms.domain.conditions import Condition
 from adaptms.domain.types import Value
+from adaptms.evaluation.cohort import Cohort
 
 # None where the data cannot give it.
 Number = Annotated[
@@ -147,6 +148,7 @@ class Summary(Heading):
     batch: BatchEffect
     comparison: list[Comparison]
     groups: dict[str, int]
+    cohort: Cohort
     folds: int
     flow: list[Step]
     outliers: dict[str, str]  # sample id -> why it was left out

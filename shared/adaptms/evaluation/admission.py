@@ -9,6 +9,10 @@ from adaptms.domain.sample import Sample
 from adaptms.monitoring.screening import unlike_peers
 
 
+def controls(samples: Sequence[Sample]) -> list[Sample]:
+    return [sample for sample in samples if run_type(sample.id, sample.metadata) != "patient"]
+
+
 def patients(samples: Sequence[Sample]) -> list[Sample]:
     return [sample for sample in samples if run_type(sample.id, sample.metadata) == "patient"]
 

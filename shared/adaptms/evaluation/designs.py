@@ -42,6 +42,9 @@ def cross_validation(
     """Every sample is tested once in each repeat."""
     splits, subjects = [], [sample.subject for sample in samples]
     labels = labels_of(task, (sample.metadata for sample in samples))
+    if task.numeric:  # so that every fold spans the range
+        truths = np.array([task.truth_of(sample.metadata) for sample in samples])
+        labels = (truths > np.median(truths)).astype(np.intp)
     for repeat in range(repeats):
         fold = assign_folds(subjects, labels, folds, int(rng.integers(2**31)))
         for k in np.unique(fold):
@@ -64,7 +67,7 @@ def leave_one_site_out(samples: Sequence[Sample], column: str = "site") -> Desig
 
 def external_validation(samples: Sequence[Sample], sets: Mapping[str, list[Sample]]) -> Design:
     """Each external set is tested by a model of the reference."""
-    description = "Samples from outside the reference, each scored alone."
+    description = "Samples from outside the reference, each scored alone by a model of it."
     return _held_out("External validation", description, samples, sets)
 
 

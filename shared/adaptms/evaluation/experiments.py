@@ -26,7 +26,8 @@ from adaptms.evaluation.summary import (
     GridCell,
     Prediction,
 )
-from adaptms.method.sites import fit_site_offsets
+from adaptms.method.qualifying import qualify
+from adaptms.method.settings import classifier_of
 
 _SIZES = 5
 _MODELS_PER_SIZE = 5
@@ -52,16 +53,17 @@ def comparisons(task: Task, *only: str) -> dict[str, Scorer]:
 def site_calibration(
     runner: Runner, splits: Sequence[Split], runs: int, draws: int
 ) -> tuple[list[Prediction], list[str]]:
-    """Offsets are learnt from `runs` labelled runs of each test set, whose subjects leave it.
+    """Each test set is qualified, as in the hub, by `runs` labelled runs, whose subjects leave it.
 
     Also returns why any draw of runs could not calibrate.
     """
     rng, refusals = np.random.default_rng(runner.seed), set()
 
     def calibrated(training: Training, test: list[Sample]) -> Scored:
-        given = [test[row] for row in draw_subjects(test, runner.task, runs, rng)[:runs]]
+        drawn = (test[row] for row in draw_subjects(test, runner.task, runs, rng))
+        given = list({sample.subject: sample for sample in drawn}.values())  # a run of each
         try:
-            offsets = fit_site_offsets(runner.task, training.reference, given, basis="labelled")
+            offsets = qualify(training.model(), given)
         except InputError as error:
             refusals.add(f"A site calibration was refused: {error}.")
             return []
@@ -140,10 +142,11 @@ def grid(runner: Runner, splits: Sequence[Split]) -> list[GridCell]:
     task, rng = runner.task, np.random.default_rng(runner.seed)
     # With two classes, ANOVA is the t-test.
     selectors = ["ttest", *["anova"] * (len(task.classes) > 2), "forest"]
-    classifiers = ["logistic", "forest", *["xgboost"] * has_xgboost()]
+    classifiers = [classifier_of(task.model_copy(update={"classifier": "linear"})), "logistic"]
+    classifiers += ["forest", *["xgboost"] * has_xgboost()]
     cells = product(
         [task.selector] if task.panel else dict.fromkeys([*selectors, task.selector]),
-        dict.fromkeys([*classifiers, task.classifier]),
+        dict.fromkeys([*classifiers, classifier_of(task)]),
     )
     pipelines = {cell: partial(_cell, *cell) for cell in cells}
     smaller = [
@@ -166,8 +169,8 @@ def fewer_tested(runner: Runner, splits: Sequence[Split], subjects: int) -> list
 
 
 def _cell(selector: str, classifier: str, training: Training, test: list[Sample]) -> Scored:
-    """A selector's list is built once and shared by the classifiers: a forest's takes long."""
-    if classifier == "logistic":
+    """A selector's list is built once and shared by the slow classifiers: a forest's takes long."""
+    if classifier in ("linear", "logistic"):
         return training.adaptive(test, selector=selector, classifier=classifier)
     panel = training.feature_list(selector=selector)
     return training.adaptive(test, panel=panel, classifier=classifier)

@@ -68,7 +68,7 @@ def calls(predictions: Sequence[Prediction], task: Task) -> dict[str, Calls]:
 
 
 def _arrays(predictions: Sequence[Prediction], task: Task) -> tuple[Ints, Floats]:
-    truth = np.array([task.classes.index(p.label) for p in predictions])
+    truth = np.array([task.classes.index(str(p.label)) for p in predictions])
     return truth, metrics.as_matrix([p.probabilities for p in predictions], task.classes)
 
 

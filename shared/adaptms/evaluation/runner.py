@@ -11,12 +11,13 @@ from adaptms.domain.errors import NotReadyError
 from adaptms.domain.outcome import Outcome
 from adaptms.domain.reference import Reference
 from adaptms.domain.rules.membership import lacks
+from adaptms.domain.rules.selection import select
 from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
 from adaptms.evaluation.conventional import XGBOOST, FixedPanel, forest_selection, make_estimator
 from adaptms.evaluation.designs import Split
-from adaptms.evaluation.subjects import labels_of
-from adaptms.evaluation.summary import Prediction
+from adaptms.evaluation.results import prediction_of
+from adaptms.evaluation.summary import Plan, Prediction
 from adaptms.method.model import Model
 from adaptms.method.proteins import merge_groups
 from adaptms.method.scoring import score
@@ -45,8 +46,8 @@ class Training:
         return self._models[key]
 
     def feature_list(self, **changes: Any) -> list[str]:
-        """The proteins that the method picks for logistic regression."""
-        features = self.model(classifier="logistic", **changes).summary().features
+        """The proteins that the method picks for its own classifier."""
+        features = self.model(classifier="linear", **changes).summary().features
         return [feature.protein for feature in features]
 
     def adaptive(
@@ -85,13 +86,22 @@ class Runner:
     task: Task
     samples: list[Sample]
     genes: Mapping[str, str]  # a panel may name its proteins by gene
-    seed: int
+    plan: Plan
     jobs: int
     track: Track
+
+    @property
+    def seed(self) -> int:
+        return self.plan.seed
 
     @cached_property
     def reference(self) -> Reference:
         return Reference.of(self.samples, self.genes)
+
+    def learnt_from(self, rows: Iterable[int]) -> Reference:
+        """Those of the rows that the hub would choose, if they are more than `max_reference`."""
+        row_of = {self.samples[row]: row for row in rows}
+        return self.reference.take([row_of[one] for one in select(self.task, list(row_of))])
 
     def lacks(self, split: Split) -> str | None:
         """What a split's training rows lack for a model."""
@@ -105,9 +115,9 @@ class Runner:
         jobs: int | None = None,
     ) -> dict[Key, list[Prediction]]:
         """Each pipeline's predictions. Splits run side by side, in `jobs` processes."""
-        trainings = (Training(self.task, self.reference.take(s.train), self.seed) for s in splits)
+        trainings = (Training(self.task, self.learnt_from(s.train), self.seed) for s in splits)
         done = Parallel(jobs or self.jobs, return_as="generator", pre_dispatch="n_jobs")(
-            delayed(_test)(training, split, pipelines, self.lacks(split))
+            delayed(_test)(training, self.plan, split, pipelines, self.lacks(split))
             for training, split in zip(trainings, splits, strict=True)
         )
         parts = [part for _, part in zip(self.track(splits, title), done, strict=True)]
@@ -115,7 +125,11 @@ class Runner:
 
 
 def _test(
-    training: Training, split: Split, pipelines: Mapping[Key, Scorer], lacking: str | None
+    training: Training,
+    plan: Plan,
+    split: Split,
+    pipelines: Mapping[Key, Scorer],
+    lacking: str | None,
 ) -> dict[Key, list[Prediction]]:
     """Where there can be no model, each sample is a `no_call`."""
     # Scoring keeps look-ups for as long as a measurement lives: copies end with the split.
@@ -130,15 +144,8 @@ def _test(
             return [(s, Outcome(status="no_call", reason=f"no model: {error}")) for s in test]
 
     def prediction(sample: Sample, outcome: Outcome) -> Prediction:
-        return Prediction(
-            sample_id=sample.id,
-            subject=sample.subject,
-            split=split.name,
-            repeat=split.repeat,
-            label=training.task.classes[labels_of(training.task, [sample.metadata])[0]],
-            features_used=len(outcome.provenance.proteins_used),
-            features_missing=len(outcome.provenance.proteins_missing),
-            **outcome.model_dump(include={"status", "call", "probabilities", "reason"}),
-        )
+        run = {"sample_id": sample.id, "subject": sample.subject}
+        place = {"split": split.name, "repeat": split.repeat}
+        return prediction_of(training.task, plan, sample.metadata, outcome, **run, **place)
 
     return {key: [prediction(*pair) for pair in scored(one)] for key, one in pipelines.items()}

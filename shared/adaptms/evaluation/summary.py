@@ -1,15 +1,21 @@
 """What a validation study finds: the types behind `evaluation.json` and the report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import PlainSerializer, WrapSerializer
+from pydantic import BeforeValidator, Field, PlainSerializer, WrapSerializer
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.monitoring import Accuracy
-from adaptms.domain.outcome import Status
+from adaptms.domain.outcome import IfNumeric, Status
 from adaptms.domain.task import Task
 from adaptms.domain.types import Value
+from adaptms.evaluation.cohort import Cohort
+from adaptms.reports.exports import Bounded
+
+# `uncertain` and `no_call` are left out; are errors; or count by the likeliest class, if any.
+Counting = Literal["called", "strict", "likeliest"]
 
 
 @dataclass(frozen=True)
@@ -23,11 +29,21 @@ class Plan:
     shuffle_labels: bool = False
     quick: bool = False  # the task alone: no comparisons and no experiments
     seed: int = 0
+    at_prevalence: float | None = None  # for predictive values; unset: the task's, or as tested
 
     def __post_init__(self) -> None:
         for name, least in (("folds", 2), ("repeats", 1), ("calibration_runs", 0), ("seed", 0)):
             if (value := getattr(self, name)) is not None and value < least:
                 raise InputError(f"{name} must be at least {least}, not {value}")
+        if self.at_prevalence is not None and not 0 < self.at_prevalence < 1:
+            raise InputError(f"a prevalence is a share such as 0.05, not {self.at_prevalence:g}")
+
+    def check(self, task: Task) -> None:
+        if self.at_prevalence and len(task.classes) != 2:
+            raise InputError(
+                "--at-prevalence is for a task of two classes; give more than two their "
+                "prevalences with --prevalence CLASS=P"
+            )
 
 
 class Prediction(Value):
@@ -35,15 +51,19 @@ class Prediction(Value):
 
     sample_id: str
     subject: str
-    split: str
-    repeat: int
-    label: str
+    split: str = ""
+    repeat: int = 0
+    label: str | float  # a class, or a numeric task's number
     status: Status
     call: str | None
     probabilities: dict[str, float] | None
     reason: str | None
     features_used: int
     features_missing: int
+    estimate: IfNumeric = None
+    site: str | None = None
+    sex: str | None = None
+    age: float | None = None
 
 
 class Measures(Accuracy):
@@ -70,7 +90,49 @@ class Calls(Value):
     no_call: float
 
 
+class Rates(Value):
+    answered: float  # the share of results that count as positive or negative
+    sensitivity: Bounded | None
+    specificity: Bounded | None
+    ppv: Bounded | None
+    npv: Bounded | None
+
+
+class NetBenefit(Value):
+    threshold: float
+    model: float
+    everyone: float  # of acting on every subject
+
+
+class Diagnostic(Value):
+    """Of one class against the rest, by subject."""
+
+    cases: int
+    others: int
+    prevalence: float
+    prevalence_stated: bool  # or else it is the cases' share of the tested subjects
+    rates: dict[Counting, Rates]
+    net_benefit: list[NetBenefit]
+
+
+class Group(Value):
+    """Some of the tested subjects."""
+
+    by: str  # "all", or a column
+    name: str
+    subjects: int
+    runs: int
+    per_class: dict[str, int]  # subjects
+    called: float
+    no_call: float
+    # `auc`, `sensitivity` and `specificity`; or `spearman`, `mean_error`, `bias` and `coverage`.
+    measures: dict[str, Bounded | None]
+    width: float | None  # of a numeric task's median interval
+
+
 class DesignResult(Value):
+    """A numeric task has `groups`, `qualified` and `predictions` alone."""
+
     title: str
     description: str
     notes: list[str]
@@ -78,6 +140,9 @@ class DesignResult(Value):
     splits: dict[str, Measures]
     calibrated: dict[str, Measures]
     calls: dict[str, Calls]
+    diagnostic: dict[str, Diagnostic]  # by class
+    groups: list[Group]  # everyone first
+    qualified: list[Group]  # each held-out set after site calibration
     predictions: list[Prediction]
 
     @property
@@ -115,6 +180,47 @@ class SampleCounts(Value):
     subjects: int
     left_out: int
     per_class: dict[str, int]
+    cohort: Cohort
+
+
+class Repeatability(Value):
+    """The score is a numeric task's estimate, or else the log-odds against the first class."""
+
+    of: str
+    materials: int
+    runs: int
+    no_calls: int  # left out of what follows
+    sd: Bounded | None  # of the score, within a material
+    sd_between_subjects: float  # in the reference
+    same_result: float | None  # of pairs of runs: the same call, or both uncertain
+    opposite_calls: int | None  # materials
+    protein_cv: float | None
+
+
+class Place(Value):
+    site: str
+    label: str | None
+    x: float
+    y: float
+
+
+class RunMap(Value):
+    proteins: int
+    explained: tuple[float, float]
+    places: list[Place]
+
+
+class ModelInUse(Value):
+    id: str
+    version: int
+    current: bool  # built by today's method, and not by a release's before it
+
+
+class TripodItem(Value):
+    item: str
+    topic: str
+    where: str
+    left: str  # what only the authors can add; empty if the item is answered in full
 
 
 class Evaluation(Value):
@@ -128,4 +234,14 @@ class Evaluation(Value):
     notes: list[str]
     main_design: str  # the one that the experiments use
     designs: dict[str, DesignResult]
-    experiments: Annotated[Experiments | None, WrapSerializer(lambda x, dump: dump(x) or {})]
+    experiments: Annotated[
+        Experiments | None,
+        BeforeValidator(lambda x: x or None),
+        WrapSerializer(lambda x, dump: dump(x) or {}),
+    ] = None
+    model: ModelInUse | None = None  # unless the study fitted its own
+    failed_runs: dict[str, str] = Field(default_factory=dict)  # left out of the reference: why
+    repeatability: list[Repeatability]
+    run_map: RunMap | None
+    methods: str = ""
+    tripod: Sequence[TripodItem] = ()

@@ -16,7 +16,7 @@ from adaptms.formats.folders import OPTIONS_FILE, find_files
 from adaptms.formats.options import DEFAULTS, ReadOptions
 from adaptms.formats.parts import Part, PartBuilder, Store
 from adaptms.formats.plans import IsSheetError
-from adaptms.formats.receipts import FileRead, Reading, Unmatched
+from adaptms.formats.receipts import FileRead, Reading, TableReport, Unmatched
 from adaptms.formats.runs import run_name
 from adaptms.formats.sheet_rows import Key, SheetRow, row_key
 from adaptms.formats.sheets import Sheet, read_sheet
@@ -92,9 +92,16 @@ def read_delivery(
 
 
 def load_samples(
-    paths: Sequence[Path], sheet: Path | None = None, options: ReadOptions = DEFAULTS
+    paths: Sequence[Path],
+    sheet: Path | None = None,
+    options: ReadOptions = DEFAULTS,
+    *,
+    controls: bool = False,
 ) -> tuple[list[Sample], dict[str, str]]:
-    """The patients' samples in files and folders, and protein -> gene. Raises if one is refused."""
+    """The patients' samples in files and folders, and protein -> gene. Raises if one is refused.
+
+    With `controls`, also the pools and blanks.
+    """
     files = [f for p in map(Path, paths) for f in (find_files(p) if p.is_dir() else [p])]
     uploads = [Upload(file, str(file)) for file in files]
     delivery = read_delivery(uploads, Upload(Path(sheet), str(sheet)) if sheet else None, options)
@@ -105,6 +112,8 @@ def load_samples(
         if part.read.error:
             raise InputError(part.read.error)
         wanted = set(part.read.samples)
+        if controls and isinstance(report := part.read.report, TableReport):
+            wanted.update(report.controls)
         for index, event in enumerate(e for e in part.events if e.sample_id in wanted):
             assert event.measurement is not None
             first = samples.get(event.sample_id)

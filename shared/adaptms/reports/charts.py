@@ -1,4 +1,4 @@
-"""Charts as plain plotly figure dicts, drawn by the `chart` macro in `macros.html`.
+"""Charts as plain plotly figure dicts, for the `chart` macro in `macros.html` and for `svg`.
 
 Pass text as it is: plotly reads pseudo-HTML, so it is escaped here. Each figure carries its
 `title` and a text alternative, `alt`, in `layout.meta`. Series differ by dash or marker shape
@@ -24,7 +24,6 @@ DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "cross", "star")
 
 _GUIDE = {"color": "#8a94a0", "width": 1, "dash": "dot"}
-_SHARE = (-0.02, 1.02)
 _MOST_MARKERS = 40  # beyond this, markers hide a line and points hide a box
 
 
@@ -73,6 +72,43 @@ def auc_lines(series: Sequence[Series], *, title: str, x_title: str) -> Figure:
     return lines(series, title=title, x_title=x_title, y_title="AUC", y_range=span, guide=0.5)
 
 
+def intervals(
+    rows: Sequence[str],
+    measures: Mapping[str, Sequence[tuple[float, float, float] | None]],
+    *,
+    title: str,
+    x_title: str,
+    x_range: tuple[float, float] | None = None,
+    guide: float | None = None,
+) -> Figure:
+    """A forest plot. Each measure has a (value, low, high), or None, for each of the `rows`."""
+    data, facts = [], []
+    for i, (name, found) in enumerate(measures.items()):
+        at = [row for row, one in enumerate(found) if one]
+        x, low, high = np.array([found[row] for row in at], dtype=float).reshape(-1, 3).T
+        y = np.add(at, 0.24 * (i - (len(measures) - 1) / 2))
+        trace = _trace(Series(name, x, y, text=[rows[row] for row in at]), i, "markers")
+        bars = {"array": _plain(high - x), "arrayminus": _plain(x - low), "width": 0}
+        data.append(trace | {"error_x": bars | {"thickness": 1.5}, "hoverinfo": "x+text+name"})
+        facts += [f"{rows[row]}: {name} {_say(own)}" for row, own in zip(at, x, strict=True)]
+    figure = _figure(data, title, _alt(x_title, facts), x_title, "")
+    layout = figure["layout"]
+    layout["height"] = 100 + (14 + 10 * len(measures)) * max(len(rows), 2)
+    layout["yaxis"] |= _ticks(rows) | {"range": [len(rows) - 0.5, -0.5]}
+    if x_range:
+        layout["xaxis"]["range"] = list(x_range)
+    if guide is not None:
+        layout["shapes"] = [_guide(guide, 0, guide, 1) | {"yref": "paper"}]
+    return figure
+
+
+def agreement(series: Sequence[Series], *, title: str, x_title: str, y_title: str) -> Figure:
+    """Points that should lie on the diagonal."""
+    figure = scatter(series, title=title, x_title=x_title, y_title=y_title)
+    values = [value for one in series for value in (*one.x, *one.y)]
+    return _square(figure, float(min(values, default=0)), float(max(values, default=1)))
+
+
 def roc(curves: Mapping[str, Sequence[Values]], *, title: str = "ROC curve") -> Figure:
     """Name -> `metrics.roc_points(...)`."""
     data = [
@@ -81,7 +117,8 @@ def roc(curves: Mapping[str, Sequence[Values]], *, title: str = "ROC curve") -> 
     areas = [
         f"{name} has area {np.trapezoid(y, x):.2f}" for name, (x, y) in curves.items() if len(x)
     ]
-    return _square(data, title, _alt("ROC curves", areas), "1 - specificity", "Sensitivity")
+    alt = _alt("ROC curves", areas)
+    return _square(_figure(data, title, alt, "1 \N{MINUS SIGN} specificity", "Sensitivity"))
 
 
 def calibration(curves: Mapping[str, Sequence[Values]], *, title: str = "Calibration") -> Figure:
@@ -94,7 +131,7 @@ def calibration(curves: Mapping[str, Sequence[Values]], *, title: str = "Calibra
             gap = np.average(np.abs(np.subtract(predicted, observed)), weights=counts)
             gaps.append(f"{name} is off by {gap:.2f} on average")
     alt = _alt("Observed share by predicted probability", gaps)
-    return _square(data, title, alt, "Predicted probability", "Observed share")
+    return _square(_figure(data, title, alt, "Predicted probability", "Observed share"))
 
 
 def shares(labels: Sequence[str], values: Values, *, title: str, x_title: str = "") -> Figure:
@@ -135,6 +172,8 @@ def scatter(
 ) -> Figure:
     """Points, with a colour and a shape per series. The legend is at the side, where many fit."""
     data = [_trace(one, i, "markers") for i, one in enumerate(series)]
+    for trace in data if sum(len(one.x) for one in series) > 3 * _MOST_MARKERS else ():
+        trace["marker"] |= {"size": 5, "opacity": 0.6}
     sizes = [f"{one.name} has {len(one.x)} points" for one in series]
     figure = _figure(data, title, _alt(f"{y_title} by {x_title}", sizes), x_title, y_title)
     figure["layout"] |= {"legend": {}, "height": min(max(340, 90 + 20 * len(series)), 600)}
@@ -184,12 +223,13 @@ def _figure(data: list[Json], title: str, alt: str, x_title: str, y_title: str) 
     return {"data": data, "layout": layout}
 
 
-def _square(data: list[Json], title: str, alt: str, x_title: str, y_title: str) -> Figure:
-    """A figure of one share against another, with its diagonal."""
-    figure = _figure(data, title, alt, x_title, y_title)
-    figure["layout"] |= {"shapes": [_guide(0, 0, 1, 1)], "height": 380}
+def _square(figure: Figure, low: float = 0, high: float = 1) -> Figure:
+    """With both axes alike, and the diagonal."""
+    layout, margin = figure["layout"], 0.03 * (high - low) or 1
+    layout |= {"shapes": [_guide(low, low, high, high)], "height": 380}
     for axis in ("xaxis", "yaxis"):
-        figure["layout"][axis]["range"] = list(_SHARE)
+        layout[axis] |= {"range": [low - margin, high + margin], "constrain": "domain"}
+    layout["yaxis"]["scaleanchor"] = "x"
     return figure
 
 
@@ -212,7 +252,8 @@ def _band(series: Series, i: int) -> list[Json]:
     edge: Json = {"type": "scatter", "mode": "lines", "x": _plain(series.x), "line": {"width": 0}}
     edge |= {"showlegend": False, "hoverinfo": "skip", "connectgaps": True}
     fill = {"fill": "tonexty", "fillcolor": COLOURS[i % len(COLOURS)] + "22"}
-    return [{**edge, "y": _plain(series.low)}, {**edge, "y": _plain(series.high), **fill}]
+    low = edge | {"name": _escape(f"{series.name}, low"), "y": _plain(series.low)}
+    return [low, edge | fill | {"name": _escape(f"{series.name}, high"), "y": _plain(series.high)}]
 
 
 def _marker(i: int, size: int) -> Json:

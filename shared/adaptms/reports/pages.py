@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 import adaptms
+from adaptms.reports.exports import shown
 
 _HERE = Path(__file__).parent
 
@@ -64,4 +65,4 @@ environment = Environment(
     auto_reload=False,
 )
 environment.globals |= {"NOTICE": adaptms.NOTICE, "VERSION": adaptms.__version__, "inline": _inline}
-environment.filters |= {"decimal": decimal, "percent": percent}
+environment.filters |= {"decimal": decimal, "percent": percent, "shown": shown}

@@ -8,6 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Json
+from adaptms.evaluation.summary import Evaluation, Plan
 from adaptms_services.answers.results import Rescored
 from adaptms_services.answers.service import Removed
 from adaptms_services.answers.tasks import (
@@ -151,6 +152,19 @@ def lift_hold(actor: Admin, hub: TheHub, name: str, why: Reasoned = _UNEXPLAINED
 def monitor(_: Viewer, hub: TheHub, name: str) -> Monitored:
     """Live accuracy, drift by site and instrument, and what confounds the label."""
     return hub.tasks.monitor(name)
+
+
+@router.get("/tasks/{name}/validation")
+def validation(
+    _: Admin,
+    hub: TheHub,
+    name: str,
+    at_prevalence: Annotated[float | None, Query(gt=0, lt=1)] = None,
+    site_column: str = "site",
+) -> Evaluation:
+    """The model in use by its held-out scores and, apart from those, by its live results."""
+    plan = Plan(site_column=site_column, at_prevalence=at_prevalence)
+    return hub.validation.of_model_in_use(name, plan)
 
 
 @router.post("/rescore")

@@ -8,7 +8,7 @@ from adaptms.domain.names import category, number
 from adaptms.domain.qc import Instrument, Position
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.failed_runs import origin_of
-from adaptms.domain.run_types import words_of
+from adaptms.domain.run_types import run_type, words_of
 from adaptms.domain.types import Metadata
 
 _TIMES = ("acquired_at", "acquisition_time", "acquisition_date", "run_date", "injection_time")
@@ -58,12 +58,16 @@ def in_order(a: Position, b: Position) -> int:
 
 def material_of(sample: Snapshot) -> str | None:
     """What a control is charted as. None for a patient's run, and for a channel of a TMT plex."""
-    if (kind := sample.run_type) == "patient" or "plex" in sample.metadata:
+    return material_named(sample.sample_id, sample.metadata)
+
+
+def material_named(name: str, metadata: Metadata) -> str | None:
+    if (kind := run_type(name, metadata)) == "patient" or "plex" in metadata:
         return None
     if kind == "blank":
         return "blank"
-    named = " ".join(sorted(_MATERIALS.intersection(words_of(sample.sample_id))))
-    return category(_first(sample.metadata, ("qc_material",))) or named or "pool"
+    named = " ".join(sorted(_MATERIALS.intersection(words_of(name))))
+    return category(_first(metadata, ("qc_material",))) or named or "pool"
 
 
 def _first(metadata: Metadata, columns: Iterable[str]) -> str:

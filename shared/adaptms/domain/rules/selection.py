@@ -3,13 +3,17 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import TypeVar
 
 from adaptms.domain.records import Snapshot
+from adaptms.domain.sample import Sample
 from adaptms.domain.standing import Origin, origin_of
 from adaptms.domain.task import Task
 
+Member = TypeVar("Member", Snapshot, Sample)  # a study chooses as the hub does
 
-def select(task: Task, members: Sequence[Snapshot]) -> list[Snapshot]:
+
+def select(task: Task, members: Sequence[Member]) -> list[Member]:
     """At most `max_reference` of the members, in their order.
 
     Classes take turns to name a subject, and within a class so do sites and instruments: a small

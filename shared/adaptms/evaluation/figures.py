@@ -1,0 +1,248 @@
+"""A study's figures, by the name of their file. A title must make sense without the report."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from adaptms.domain.names import spellings
+from adaptms.domain.task import Task
+from adaptms.evaluation.cohort import NOT_STATED
+from adaptms.evaluation.experiments import GRID_TEST_SUBJECTS, GRID_TRAINING_SUBJECTS
+from adaptms.evaluation.intervals import at_prevalence
+from adaptms.evaluation.summary import (
+    DesignResult,
+    Diagnostic,
+    Evaluation,
+    Experiments,
+    Measures,
+    Prediction,
+    RunMap,
+)
+from adaptms.evaluation.tables import MEASURES, NAMES
+from adaptms.reports import charts
+from adaptms.reports.charts import Figure, Series
+from adaptms.reports.exports import slug
+
+_MOST_CLASSES = 6  # with a decision curve each; the JSON has them all
+_SHARE = (-0.02, 1.02)
+
+
+class Shown(NamedTuple):
+    name: str
+    figure: Figure
+    note: str  # how to read it
+
+
+def figures_of(summary: Evaluation) -> dict[str, list[Shown]]:
+    """By section of the report."""
+    task, control = summary.task, ", shuffled labels" * summary.plan.shuffle_labels
+    sections = {"cohort": list(_maps(summary.run_map, summary)) if summary.run_map else []}
+    for name, design in summary.designs.items():
+        drawn = _of_estimates if task.numeric else _of_calls
+        own = drawn(design, task, f"{design.title.lower()}{control}")
+        sections[name] = [one._replace(name=f"{name}-{one.name}") for one in own]
+    if summary.experiments:
+        sections["experiments"] = list(_experiments(summary.experiments, task.method))
+    return sections
+
+
+def _maps(found: RunMap, summary: Evaluation) -> Iterator[Shown]:
+    x, y = (f"PC{i} ({share:.0%} of variance)" for i, share in enumerate(found.explained, 1))
+    note = (
+        f"Principal components of {found.proteins} shared proteins, with each run's loading taken "
+        "out and no site correction. Sites that lie apart need calibration."
+    )
+    colourings = {
+        "site": (summary.plan.site_column, [place.site for place in found.places], note),
+        "class": (summary.task.label, [p.label for p in found.places], "The same points."),
+    }
+    for name, (column, values, said) in colourings.items():
+        order = summary.task.classes if name == "class" else sorted(set(map(str, values)))
+        series = [
+            Series(group, [p.x for p in own], [p.y for p in own])
+            for group in order
+            if (own := [p for p, value in zip(found.places, values, strict=True) if value == group])
+        ]
+        if series:
+            figure = charts.scatter(series, title=f"Runs by {column}", x_title=x, y_title=y)
+            yield Shown(f"map-by-{name}", figure, said)
+
+
+def _of_calls(design: DesignResult, task: Task, of: str) -> Iterator[Shown]:
+    """With two classes, a curve for each kind of pipeline; with more, for each class."""
+    roc, calibration = design.own.roc, design.own.calibration
+    if len(task.classes) == 2:
+        case, hidden = task.classes[1], ("xgboost_zero", "xgboost_native")
+        shown = {NAMES[name]: one for name, one in design.pipelines.items() if name not in hidden}
+        roc = {f"{n}, AUC {one.auc or 0:.2f}": one.roc[case] for n, one in shown.items()}
+        calibration = {name: one.calibration[case] for name, one in shown.items()}
+    if design.own.auc is not None:
+        area = f" (AUC {design.own.auc:.2f})" * (len(roc) == 1)
+        note = "The nearer the top left corner, the better the ranking."
+        yield Shown("roc", charts.roc(roc, title=f"ROC curve: {of}{area}"), note)
+        yield Shown(
+            "calibration",
+            charts.calibration(calibration, title=f"Calibration: {of}"),
+            "On the diagonal, a probability means what it says. A case mix other than the task's "
+            "priors moves the curve off it.",
+        )
+    for number, (name, one) in enumerate(list(design.diagnostic.items())[:_MOST_CLASSES], 1):
+        suffix = f"-{number}-{slug(name)}".rstrip("-") * (len(design.diagnostic) > 1)
+        if one.net_benefit:
+            yield _decision_curve(f"decision{suffix}", one, f"Decision curve for {name}: {of}")
+        if len(task.classes) == 2 and (one.rates["called"].ppv or one.rates["called"].npv):
+            yield _predictive_values(one, f"Predictive values of a call: {of}")
+    yield Shown(
+        "subgroups",
+        _forest(design, ("auc", "sensitivity", "specificity"), f"By subgroup: {of}", _SHARE, 0.5),
+        "An uncertain result counts by its likeliest class, and a no call as an error.",
+    )
+    kinds = {"Right call": list[Prediction](), "Wrong call": [], "Uncertain": []}
+    for p in design.predictions:
+        if p.repeat == 0 and p.status != "no_call":
+            right = "Right call" if p.call == p.label else "Wrong call"
+            kinds[right if p.status == "called" else "Uncertain"].append(p)
+    yield _used(kinds, f"Proteins behind right and wrong calls: {of}")
+
+
+def _of_estimates(design: DesignResult, task: Task, of: str) -> Iterator[Shown]:
+    scored = [(p, p.estimate) for p in design.predictions if p.estimate and p.repeat == 0]
+    unit = f" ({task.numeric.unit})" if task.numeric and task.numeric.unit else ""
+    sites, kinds = defaultdict(list), {"Holds the label": list[Prediction](), "Misses it": []}
+    names = spellings(p.site or NOT_STATED for p, _ in scored)
+    for site, (p, estimate) in zip(names, scored, strict=True):
+        sites[site].append((p.label, estimate.value, f"interval {estimate.interval}"))
+        kinds["Holds the label" if estimate.holds(float(p.label)) else "Misses it"].append(p)
+    columns = {site: [*zip(*rows, strict=True)] for site, rows in sorted(sites.items())}
+    figure = charts.agreement(
+        [Series(site, x, y, text=text) for site, (x, y, text) in columns.items()],
+        title=f"Predicted against observed: {of}",
+        x_title=f"Observed {task.label}{unit}",
+        y_title=f"Predicted {task.label}{unit}",
+    )
+    yield Shown("predicted", figure, "A point is a run; of several repeats, the first is shown.")
+    level, ranks = 1 - task.alpha, (-1.02, 1.02)
+    for name, span, guide, note in (
+        ("spearman", ranks, 0, "A narrow range of labels lowers a group's correlation."),
+        ("mean_error", None, 0, "In the label's unit."),
+        ("coverage", _SHARE, level, f"The dotted line is the {level:.0%} that is promised."),
+    ):
+        title = f"{MEASURES[name]} by subgroup: {of}"
+        yield Shown(name, _forest(design, [name], title, span, guide), note)
+    yield _used(kinds, f"Proteins behind intervals that hold or miss: {of}")
+
+
+def _decision_curve(name: str, found: Diagnostic, title: str) -> Shown:
+    points, top = found.net_benefit, found.prevalence
+    at = [point.threshold for point in points]
+    curves = {
+        "Model": [point.model for point in points],
+        "Treat all": [point.everyone for point in points],
+        "Treat none": [0.0] * len(at),
+    }
+    figure = charts.lines(
+        [Series(curve, at, y) for curve, y in curves.items()],
+        title=title,
+        x_title="Threshold probability",
+        y_title=f"Net benefit at prevalence {top:.2g}",
+        y_range=(-0.25 * top, 1.05 * top),
+    )
+    note = (
+        "Acting on the reported probability helps where it is above both other lines. For a rare "
+        "disease, give the task its --prevalence."
+    )
+    return Shown(name, figure, note)
+
+
+def _predictive_values(found: Diagnostic, title: str) -> Shown:
+    at, rates, series = (np.arange(1, 100) / 100).tolist(), found.rates["called"], []
+    for name, value, own, shares in (
+        ("PPV", rates.ppv, found.prevalence, at),
+        ("NPV", rates.npv, 1 - found.prevalence, at[::-1]),
+    ):
+        even = at_prevalence(value, 1 - own)
+        if points := [(b.value, b.low, b.high) for p in shares if (b := at_prevalence(even, p))]:
+            series.append(Series(name, at, *zip(*points, strict=True)))
+    named = series[0].name if len(series) == 1 else "Predictive value"
+    figure = charts.lines(
+        series, title=title, x_title="Prevalence", y_title=f"{named} (95% interval)", y_range=_SHARE
+    )
+    return Shown("predictive-values", figure, "Of calls only, for patients like those tested.")
+
+
+def _forest(
+    design: DesignResult,
+    measures: Sequence[str],
+    title: str,
+    span: tuple[float, float] | None,
+    guide: float,
+) -> Figure:
+    groups = design.groups
+    rows = [f"{f'{g.by.capitalize()} {g.name}'.strip()} (n = {g.subjects})" for g in groups]
+    found = {
+        MEASURES[name]: [
+            (b.value, b.low, b.high) if (b := g.measures[name]) else None for g in groups
+        ]
+        for name in measures
+    }
+    x_title = f"{MEASURES[measures[0]] if len(measures) == 1 else 'Estimate'} (95% interval)"
+    return charts.intervals(rows, found, title=title, x_title=x_title, x_range=span, guide=guide)
+
+
+def _used(kinds: Mapping[str, Sequence[Prediction]], title: str) -> Shown:
+    counts = {f"{k} (n = {len(own)})": [p.features_used for p in own] for k, own in kinds.items()}
+    figure = charts.boxes(counts, title=title, y_title="Proteins used in the refit")
+    return Shown("proteins-used", figure, "Boxes that are alike: errors are not due to gaps.")
+
+
+def _experiments(found: Experiments, method: str) -> Iterator[Shown]:
+    yield Shown(
+        "learning-curve",
+        _auc_by(found.learning_curve, "subjects", "Learning curve", "Subjects learnt from"),
+        "A curve that still rises means that more labelled subjects would help.",
+    )
+    if cells := found.grid:
+        grid = charts.auc_grid(
+            [None if cell.no_call == 1 else cell.auc and round(cell.auc, 2) for cell in cells],
+            [NAMES[name] for name in dict.fromkeys(cell.selector for cell in cells)],
+            [NAMES.get(name, name) for name in dict.fromkeys(cell.classifier for cell in cells)],
+            x_title="Classifier",
+            y_title="Selector",
+        )
+        note = (
+            f"At most {GRID_TRAINING_SUBJECTS} training subjects and about {GRID_TEST_SUBJECTS} "
+            "tested ones, so it may differ from the tables."
+        )
+        yield Shown("selectors-and-classifiers", grid, note)
+    removed = "Further share of each run's proteins removed"
+    yield Shown(
+        "missing-proteins",
+        _auc_by(found.missingness, "removed", "Accuracy as proteins go missing", removed),
+        "Proteins are removed at random from the tested runs only.",
+    )
+    refused = charts.lines(
+        [_series(method, found.missingness[method], "removed", "no_call")],
+        title="Runs refused as proteins go missing",
+        x_title=removed,
+        y_title="Share given no call",
+        y_range=_SHARE,
+    )
+    yield Shown("refused", refused, "A refused run counts as equal odds, which lowers the AUC.")
+    if points := sorted(found.features, key=lambda point: point.features_used):
+        x_title = "Proteins used in a refit (median)"
+        figure = _auc_by({method: points}, "features_used", "Accuracy by proteins used", x_title)
+        yield Shown("feature-list", figure, "The feature list is rebuilt at each size.")
+
+
+def _series(pipeline: str, points: Sequence[Measures], *axes: str) -> Series:
+    return Series(NAMES[pipeline], *([getattr(p, axis) for p in points] for axis in axes))
+
+
+def _auc_by(curves: Mapping[str, Sequence[Measures]], x: str, title: str, x_title: str) -> Figure:
+    """Only the task's own curve, the first, has a band: several would hide each other."""
+    own, *others = curves.items()
+    series = [_series(*own, x, "auc", "auc_low", "auc_high")]
+    series += [_series(*other, x, "auc") for other in others]
+    return charts.auc_lines(series, title=title, x_title=x_title)
