@@ -133,10 +133,13 @@ def _source(sample_id: str, body: EventBody, sha256: str) -> Source:
 
 def _measurement(sample_id: str, body: EventBody) -> Measurement:
     intensities = body.intensities or {}
-    proteins, values = list(intensities), np.array(list(intensities.values()), dtype=np.float64)
-    if (negative := np.flatnonzero((values < 0) & np.isfinite(values))).size:
+    proteins, values = (
+        list(intensities),
+        np.fromiter(intensities.values(), np.float64, len(intensities)),
+    )
+    if (negative := (values < 0) & np.isfinite(values)).any():
         raise InputError(
-            f'event for "{sample_id}": {proteins[negative[0]]} is negative. '
+            f'event for "{sample_id}": {proteins[negative.argmax()]} is negative. '
             "Send intensities on a linear scale, not their logarithms."
         )
     if "" in intensities or not "".join(proteins).isprintable():

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adaptms.domain.numbering import per_protein
 from adaptms.domain.sample import Measurement
 from adaptms.domain.types import Floats, Ints
 
@@ -20,6 +21,7 @@ SLOTS = 128
 TAGS = 256  # a slot's tag tells which protein it kept; 0 is an empty slot
 FINGERPRINT = np.dtype([("tags", "u1", SLOTS), ("logs", "<i2", SLOTS)])
 Fingerprints = NDArray[Any]
+_Layout = tuple[Ints, Ints, Ints]  # the proteins by slot and then hash, their slots, their tags
 
 _STEP = 0.001  # log10
 _MIN_SHARED = 12  # over fewer proteins, strangers agree by chance
@@ -30,10 +32,14 @@ _KEPT = 0.9
 
 def fingerprints(proteins: Sequence[str], logs: Floats) -> Fingerprints:
     """Of (runs, proteins) log10 values, with NaN for a gap."""
+    return _fingerprints(_shared_layout(tuple(proteins)), logs)
+
+
+def _fingerprints(layout: _Layout, logs: Floats) -> Fingerprints:
     made = np.zeros(len(logs), FINGERPRINT)
     if not logs.size:
         return made
-    order, slots, tags = _layout(tuple(proteins))
+    order, slots, tags = layout
     logs = logs.T[order]
     floor = logs == np.fmin.reduce(logs)
     # A lowest value that recurs was filled in, and is a gap.
@@ -56,7 +62,8 @@ def fingerprint(proteins: Sequence[str], logs: Floats) -> Fingerprints:
 
 def of(measurement: Measurement) -> Fingerprints:
     """The same from a measurement."""
-    return fingerprint(measurement.proteins, np.log10(measurement.values))
+    layout = _layout(per_protein(measurement, _hashes, _hashes))
+    return _fingerprints(layout, np.log10(measurement.values)[None]).reshape(())
 
 
 def encode(one: Fingerprints) -> str:
@@ -121,10 +128,16 @@ class _Hashes(dict[str, int]):
 _HASHES = _Hashes()
 
 
+def _hashes(proteins: Sequence[str]) -> Ints:
+    return np.fromiter(map(_HASHES.__getitem__, proteins), np.int64, len(proteins))
+
+
 @lru_cache(maxsize=1)  # the rows of a matrix share theirs
-def _layout(proteins: tuple[str, ...]) -> tuple[Ints, Ints, Ints]:
-    """The proteins in order of slot and then of hash, with their slots and tags."""
-    hashes = np.fromiter(map(_HASHES.__getitem__, proteins), np.int64, len(proteins))
+def _shared_layout(proteins: tuple[str, ...]) -> _Layout:
+    return _layout(_hashes(proteins))
+
+
+def _layout(hashes: Ints) -> _Layout:
     ranked = np.sort(hashes << 24 | np.arange(len(hashes)))
     hashes = ranked >> 24
     return ranked & (2**24 - 1), hashes // (2**32 // SLOTS), hashes % (TAGS - 1) + 1

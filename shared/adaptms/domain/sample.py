@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
-from operator import lt
 
 from adaptms.domain.names import fold
 from adaptms.domain.source import SheetSource, Source
@@ -33,8 +32,11 @@ class Measurement:
         values = np.asarray(values, dtype=np.float64)
         # Zero means "not detected" in every engine's output.
         seen = np.isfinite(values) & (values > 0)
-        names, values = list(compress(proteins, seen.tolist())), values[seen]
-        if all(map(lt, names, names[1:])):
+        names, values = (
+            list(proteins if seen.all() else compress(proteins, seen.tolist())),
+            values[seen],
+        )
+        if names == sorted(names):
             return cls(names, values, quantity)
         order = sorted(range(len(names)), key=names.__getitem__)
         return cls([names[i] for i in order], values[order], quantity)

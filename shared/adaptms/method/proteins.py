@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from adaptms.domain.numbering import per_protein
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import Measurement
 from adaptms.domain.types import Floats, Ints
@@ -97,7 +98,7 @@ class Catalogue:
 
     def plan(self, groups: Sequence[str], wanted: Ints) -> "Layout":
         """How to lay out a matrix with these columns, as far as the `wanted` proteins need."""
-        columns = np.fromiter(map(self.column.get, groups, repeat(-1)), np.intp, len(groups))
+        columns = self._columns(groups)
         exact, names = np.isin(columns, wanted), {self.proteins[i] for i in wanted.tolist()}
         strangers = np.flatnonzero(columns < 0).tolist()
         others = [i for i in strangers if not names.isdisjoint(self._overlapping(groups[i]))]
@@ -121,13 +122,19 @@ class Catalogue:
         if (located := known.get(self._key)) is None:
             if len(known) >= _CATALOGUES_KEPT:
                 known.clear()
-            located = self.lay_out(measurement.proteins, np.log10(measurement.values))
+            columns = per_protein(measurement, self, self._columns)
+            located = self._lay_out(measurement.proteins, columns, np.log10(measurement.values))
             known[self._key] = located
         return located
 
     def lay_out(self, groups: Sequence[str], logs: Floats) -> Located:
         """Find each protein by its exact spelling, or else by a shared accession."""
-        columns = np.fromiter(map(self.column.get, groups, repeat(-1)), np.intp, len(groups))
+        return self._lay_out(groups, self._columns(groups), logs)
+
+    def _columns(self, groups: Sequence[str]) -> Ints:
+        return np.fromiter(map(self.column.get, groups, repeat(-1)), np.intp, len(groups))
+
+    def _lay_out(self, groups: Sequence[str], columns: Ints, logs: Floats) -> Located:
         row = np.full(len(self.proteins) + 1, np.nan)  # unfamiliar groups land in the last place
         row[columns] = logs
         stand_ins: dict[str, int | None] = {}  # None where it is ambiguous

@@ -177,7 +177,7 @@ class Samples:
         """Stored measurements, by the number of their entry."""
         quantities = {revision.seq: revision.quantity for revision in revisions}
         return {
-            seq: Measurement(self.vocabulary.names(numbers), values, quantities[seq])
+            seq: self.vocabulary.measurement(numbers, values, quantities[seq])
             for seq, numbers, values in self._history.measurements(quantities)
         }
 

@@ -1,11 +1,13 @@
 """Protein ids are stored once; a stored measurement holds their numbers."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 
 import numpy as np
 
 from adaptms.domain.events import ProteinsNumbered
+from adaptms.domain.numbering import Numbering
 from adaptms.domain.sample import Measurement
 from adaptms.domain.types import Floats, Ints
 
@@ -32,6 +34,7 @@ class Vocabulary:
     def __init__(self) -> None:
         self.genes: dict[str, str] = {}
         self.weight = 0
+        self._numbering = Numbering()
         self._numbers: dict[str, int] = {}
         self._names = np.empty(0, dtype=object)
 
@@ -39,17 +42,17 @@ class Vocabulary:
         return len(self._names)
 
     def missing(
-        self, measurements: Iterable[Measurement], genes: Iterable[Mapping[str, str]]
+        self, measurements: Sequence[Measurement], genes: Iterable[Mapping[str, str]]
     ) -> ProteinsNumbered | None:
         """The event that would add what is new here, or None if nothing is."""
-        seen: set[str] = set().union(*(measurement.proteins for measurement in measurements))
-        names = sorted(seen.difference(self._numbers))
+        strange = [one.proteins for one in measurements if self._numbers_of(one) is None]
+        names = sorted(set().union(*strange).difference(self._numbers))
         named = {
-            protein: gene
-            for mapping in genes
-            for protein, gene in mapping.items()
-            if gene and protein not in self.genes and protein in seen
+            p: gene for given in genes for p, gene in given.items() if gene and p not in self.genes
         }
+        if named:
+            seen: set[str] = set().union(*(one.proteins for one in measurements))
+            named = {protein: gene for protein, gene in named.items() if protein in seen}
         return ProteinsNumbered(names=names, genes=named) if names or named else None
 
     def extend(self, event: ProteinsNumbered) -> None:
@@ -64,10 +67,23 @@ class Vocabulary:
         names: list[str] = self._names[numbers].tolist()
         return names
 
+    def measurement(self, numbers: Ints, values: Floats, quantity: str) -> Measurement:
+        """A stored run."""
+        return self._numbering.note(Measurement(self.names(numbers), values, quantity), numbers)
+
     def numbers(self, proteins: Sequence[str]) -> Ints:
-        """The inverse."""
+        """The inverse of `names`."""
         return np.fromiter(map(self._numbers.__getitem__, proteins), "<i4", len(proteins))
 
     def encode(self, measurement: Measurement) -> bytes:
         """The payload of a measurement's entry."""
-        return pack(self.numbers(measurement.proteins), measurement.values)
+        numbers = self._numbers_of(measurement)
+        assert numbers is not None, "what is `missing` comes first"
+        return pack(numbers, measurement.values)
+
+    def _numbers_of(self, measurement: Measurement) -> Ints | None:
+        """None if it has an id that is new."""
+        if self._numbering.noted(measurement) is None:
+            with suppress(KeyError):
+                self._numbering.note(measurement, self.numbers(measurement.proteins))
+        return self._numbering.noted(measurement)

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 ACTOR = "redis"
 MAX_TRIES = 5  # of one event on its own, each ending in an exception or in the hub's death
 
-_BATCH = 64  # entries: enough to pay for a commit
+_BATCH = 128  # entries: enough to pay for a commit
 _PAUSE_SECONDS = 1.0  # before trying again, when the store cannot be written
 
 # An entry's `json` field and its length. What is too long to store never leaves Redis.
