@@ -30,7 +30,7 @@ class Overview:
             withdrawn=len(store.samples.withdrawn),
             results=sum(store.results.counts(record.name).total() for record in store.tasks),
             to_release=Releases(store).waiting("", limit=1).total,
-            to_review=Reviews(store).page(limit=1).total,
+            to_review=Reviews(store).count(),
             ledger_entries=store.head.seq,
             tasks=self._tasks.standings(),
             sites=self._sites.states(),

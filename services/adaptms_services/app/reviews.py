@@ -40,15 +40,16 @@ class Reviews:
         store = self._store
         if task:
             store.tasks.find(task)
-        every = store.reviews.acknowledged() if acknowledged else store.reviews.open()
-        found = [
-            c
-            for c in every
-            if (task or c.task) == c.task
-            and (sample_ids is None or c.sample_id in sample_ids)
-            and change in (None, _kind(c))
-            and (acknowledged or self._is_undiagnosed(c))
-        ]
+
+        def is_wanted(c: Changed) -> bool:
+            asked = (task or c.task) == c.task and (sample_ids is None or c.sample_id in sample_ids)
+            return asked and (acknowledged or self._is_undiagnosed(c))
+
+        reviews = store.reviews
+        every = (
+            filter(is_wanted, reviews.acknowledged()) if acknowledged else reviews.open(is_wanted)
+        )
+        found = [c for c in every if change in (None, _kind(c))]
         pressing = [c for c in found if acknowledged or change or self._needs_action(c)]
         found, aside = pressing, len(found) - len(pressing)
         later = sorted((c for c in found if cursor is None or _place(c) < cursor), key=_place)
@@ -121,10 +122,10 @@ class Reviews:
     def _is_undiagnosed(self, changed: Changed) -> bool:
         """Whether the task still asks, and none of the subject's samples has the answer."""
         samples, record = self._store.samples, self._store.tasks.ever()[changed.task]
-        task, subject = (
-            (record.model or record).task,
-            samples.metadata(changed.sample_id).get("subject"),
-        )
+        task, own = (record.model or record).task, samples.metadata(changed.sample_id)
+        if task.class_of(own) is not None:  # most are, and this is quick to see
+            return False
+        subject = own.get("subject")
         theirs = samples.of_subject(subject) if subject else [changed.sample_id]
         return not record.removed and all(
             task.class_of(samples.metadata(s)) is None for s in theirs

@@ -49,11 +49,12 @@ class _Register:
 class Census:
     def __init__(self, store: Store) -> None:
         self._store, self._lock = store, threading.Lock()
+        self._noting = threading.Lock()  # the listener must not wait for a first count of all
         self._registers: dict[str, _Register] = {}
 
     def notice(self, recorded: Sequence[events.Event]) -> None:
         """The store's listener."""
-        with self._lock:
+        with self._noting:
             if any(isinstance(event, _START_AFRESH) for event in recorded):
                 self._registers = {}
             for register in self._registers.values():
@@ -78,10 +79,11 @@ class Census:
 
     def _read(self, task: Task) -> _Register:
         question = repr((task.label, task.conditions, task.where, task.horizon))
-        if (register := self._registers.get(question)) is None:
-            register = _Register(task, dict.fromkeys(self._store.samples.ids()))
-            self._registers[question] = register
-        unread, register.unread = register.unread, {}
+        with self._noting:
+            if (register := self._registers.get(question)) is None:
+                register = _Register(task, dict.fromkeys(self._store.samples.ids()))
+                self._registers[question] = register
+            unread, register.unread = register.unread, {}
         for sample in filter(None, map(self._store.samples.get, unread)):
             self._enter(register, sample)
         return register

@@ -20,6 +20,7 @@ from adaptms.store.samples import Samples
 from adaptms.store.whole_results import WholeResults
 
 _STATUS = re.compile('"status":"(\\w+)"')
+_REMAINDER = ',"remainder":{'  # the last field, and half of a body: only the whole result needs it
 _BY_INDEX = 100  # samples: for more, a pass over the ledger is quicker
 
 
@@ -195,6 +196,8 @@ class Results:
         """For the store: a result has been issued."""
         seq, at, actor, _, sample_id, task, body = row
         status = intern(found[1]) if (found := _STATUS.search(body)) else ""
+        brief, cut, _ = body.partition(_REMAINDER)
+        body = brief + "}" if cut else body
         sample_id, task = intern(sample_id or ""), intern(task or "")
         held = _Held(seq, intern(at), intern(actor), sample_id, task, body, status)
         latest = self._latest[task]

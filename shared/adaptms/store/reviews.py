@@ -1,5 +1,6 @@
 """Changed calls: each sample's result against the one that a person last had."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from adaptms.domain.events import (
@@ -51,13 +52,14 @@ class Reviews:
     def change(self, seq: int) -> Changed | None:
         return self._changes.get(seq)
 
-    def open(self) -> list[Changed]:
+    def open(self, among: Callable[[Changed], bool] = bool) -> list[Changed]:
         """One for each sample and task whose latest result differs from what a person last had."""
-        found = ((self._unseen.get(key), self._results.latest(*key)) for key in list(self._open))
+        unseen = filter(among, filter(None, map(self._unseen.get, list(self._open))))
+        found = ((own, self._results.latest(own.task, own.sample_id)) for own in unseen)
         return [
             change._replace(after=Said(now.status, now.call))
             for change, now in found
-            if change and now and call_changed(change.before, now)
+            if now and call_changed(change.before, now)
         ]
 
     def acknowledged(self) -> list[Changed]:

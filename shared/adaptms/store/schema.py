@@ -16,7 +16,7 @@ Connection = duckdb.DuckDBPyConnection
 
 FORMAT = 2
 _BLOCK_BYTES = 2**15
-MEMORY_LIMIT = "512MB"  # it is a cache: the default would take 80% of the machine
+MEMORY_LIMIT = "384MB"  # it is a cache: the default would take 80% of the machine
 
 # Rows are in the order of `seq`, so the bounds of each row group find an entry. An index on
 # `ledger.seq` would be slower: it fetches row by row, and each fetch decompresses a row group.
