@@ -5,14 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from adaptms.method.estimator import AdaptiveClassifier
+    from adaptms.method.regressor import AdaptiveRegressor
 
-__all__ = ["AdaptiveClassifier"]
+__all__ = ["AdaptiveClassifier", "AdaptiveRegressor"]
 __version__ = "0.1.0"
 
 NOTICE = "For research use only. Not for use in diagnostic procedures."
 
 # Imported on first use: scikit-learn takes a second, and the CLI must start in a fraction of one.
-_HOMES = {"AdaptiveClassifier": "adaptms.method.estimator"}
+_HOMES = {
+    "AdaptiveClassifier": "adaptms.method.estimator",
+    "AdaptiveRegressor": "adaptms.method.regressor",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from adaptms.domain.change import Change, Difference
 from adaptms.domain.ledger import LedgerEntry
-from adaptms.domain.outcome import Status
+from adaptms.domain.outcome import IfNumeric, Status
+from adaptms.domain.rules.changes import Said
 from adaptms.domain.standing import SiteStanding, caution
 from adaptms.domain.state import State
 from adaptms.domain.summary import Feature
@@ -18,12 +19,13 @@ class Call(Value):
     status: Status
     call: str | None
     probabilities: dict[str, float] | None = None
+    estimate: IfNumeric = None
     contaminated: tuple[str, ...] = ()
     standing: SiteStanding | None = None
 
     @property
     def words(self) -> str:
-        said = f"{self.status} {self.call}" if self.call else self.status
+        said = Said(self.status, self.call, self.estimate).words
         return ", ".join(filter(None, (said, *self.contaminated, caution(self.standing))))
 
 

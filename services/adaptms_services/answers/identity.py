@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from adaptms.domain.events import ConflictSettled, HoldCause
-from adaptms.domain.outcome import Status
+from adaptms.domain.outcome import IfNumeric, Status
 from adaptms.domain.types import Value
 
 
@@ -35,6 +35,7 @@ class RunCall(Value):
     status: Status
     call: str | None
     probabilities: dict[str, float] | None
+    estimate: IfNumeric = None
 
 
 class Agreement(Value):
@@ -43,7 +44,9 @@ class Agreement(Value):
     task: str
     stands: str | None = Field(description="The first run that has a call; null in a mix-up.")
     agree: bool | None = Field(description="Null unless two runs have calls.")
-    spread: float | None = Field(description="The widest gap between their probabilities.")
+    spread: float | None = Field(
+        description="The widest gap between their probabilities or estimates."
+    )
     results: list[RunCall]
 
 

@@ -19,9 +19,13 @@ class TaskStanding(Value):
     name: str
     task: Task
     policy: Policy
-    reference: dict[str, int] = Field(description="Samples per class.")
+    reference: dict[str, int] = Field(
+        description="Samples per class; of a numeric task, `labelled`."
+    )
     lacks: str | None
-    stray_labels: dict[str, int] = Field(description="Samples left out, by a label of no class.")
+    stray_labels: dict[str, int] = Field(
+        description="Samples left out, by a label of no class, or no number."
+    )
     proposals: int = Field(description="Changes that wait for approval.")
     model_id: str | None
     model_version: int | None

@@ -7,7 +7,7 @@ from itertools import islice
 from adaptms.domain.events import ResultIssued
 from adaptms.domain.names import category
 from adaptms.domain.records import TaskRecord
-from adaptms.domain.types import Floats, Ints, Metadata
+from adaptms.domain.types import Floats, Metadata, Truth
 from adaptms.store.store import Store
 from adaptms_services.answers.browsing import Found, SampleRow
 from adaptms_services.scoring.worker import Scorer
@@ -90,7 +90,8 @@ class Browsing:
         """Every task by name, the removed ones too: their results stay."""
         return self._store.tasks.ever()
 
-    def held_out(self, model_id: str) -> tuple[Ints, Floats]:
-        """A reference's labels (rows), and its cross-validated probabilities (rows, classes)."""
+    def held_out(self, model_id: str) -> tuple[Truth, Floats]:
+        """A reference's labels (rows), and each row's cross-validated `Outcome.answer`."""
         model = self._scorer.model(model_id)
-        return model.table.labels, model.held_out()
+        numbers = model.table.numbers
+        return model.table.labels if numbers is None else numbers, model.held_out()

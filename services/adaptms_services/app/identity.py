@@ -12,8 +12,9 @@ from adaptms.domain.events import (
     Settlement,
     TwinsSeparated,
 )
-from adaptms.domain.names import category, is_generic
+from adaptms.domain.names import is_generic
 from adaptms.domain.records import Snapshot
+from adaptms.domain.rules.changes import agree
 from adaptms.domain.rules.specimens import differ
 from adaptms.domain.types import Metadata
 from adaptms.store.conflicts import Conflict
@@ -198,12 +199,13 @@ class Identity:
         issued = list(filter(None, (self._store.results.latest(task, s.sample_id) for s in runs)))
         calls = [result for result in issued if result.status != "no_call"]
         odds = [list(r.probabilities.values()) for r in calls if r.probabilities]
+        odds += [[r.estimate.value] for r in calls if r.estimate]
         several = len(odds) > 1 and len(set(map(len, odds))) == 1
         return Agreement(
             task=task,
             # The first, so that a re-injection never changes what has been reported.
             stands=calls[0].sample_id if calls and not mixed_up else None,
-            agree=len({category(r.call or "") for r in calls}) == 1 if several else None,
+            agree=all(agree(calls[0], other) for other in calls) if several else None,
             spread=float(np.ptp(odds, axis=0).max()) if several else None,
             results=[RunCall.model_validate(result, from_attributes=True) for result in issued],
         )

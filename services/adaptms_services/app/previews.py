@@ -46,7 +46,7 @@ class Previews:
     def cohort(self, result: Result) -> Cohort:
         """Exactly which samples a result was refitted on, and their values of its main proteins."""
         store, provenance = self._store, result.provenance
-        if result.probabilities is None:
+        if result.answer is None:
             return Cohort(samples=[], values={})
         model = self._scorer.model(result.model_id)
         pinned = store.samples.at(provenance.measurement.seq, 0)

@@ -154,6 +154,8 @@ class Sites:
         about = {"site": site, "instrument": origin.instrument, "offered": offered, "by_hand": True}
         if record.model and record.model.summary.knows_sites and settings_of(task).learns_sites:
             return learn(evidence, self._scorer.model(record.model.model_id), origin, runs, **about)
+        if task.numeric:
+            raise InputError(f'"{record.name}" has no model yet to calibrate a site for')
         if not (elsewhere := [m for m in membership(store, task).members if m.origin != origin]):
             raise InputError(
                 f'the reference of "{record.name}" has no site but "{site}" to calibrate to'

@@ -51,7 +51,10 @@ class Tasks:
 
         def edited() -> tuple[Task, Policy]:
             record = self._store.tasks.find(name)
-            return _edited(record.task, task), _edited(record.policy, policy)
+            fields = task
+            if (known := record.task.numeric) and isinstance(given := task.get("numeric"), dict):
+                fields = task | {"numeric": known.model_dump() | given}
+            return _edited(record.task, fields), _edited(record.policy, policy)
 
         return self._define(name, edited, actor)
 
@@ -81,7 +84,7 @@ class Tasks:
             name=name,
             task=task,
             policy=record.policy,
-            reference={name: counts[i] for i, name in enumerate(task.classes)},
+            reference={name: counts[i] for i, name in enumerate(task.classes or ["labelled"])},
             lacks=lacks,
             stray_labels=self.stray_labels(name),
             proposals=len(record.proposals),
@@ -96,7 +99,7 @@ class Tasks:
         )
 
     def stray_labels(self, name: str) -> dict[str, int]:
-        """The labels that match none of a task's classes, with their counts, commonest first."""
+        """The labels that are no class of a task's, or no number, with counts, commonest first."""
         task = self._store.tasks.find(name).task
         return self._store.surveys.get(("stray labels", name), lambda: self._stray_labels(task))
 
@@ -109,7 +112,7 @@ class Tasks:
     def _stray_labels(self, task: Task) -> dict[str, int]:
         known = (s.metadata for s in self._store.samples if not s.withdrawn)
         labels = Counter(m[task.label] for m in known if task.label in m and not task.excludes(m))
-        strays = [pair for pair in labels.most_common() if task.class_named(pair[0]) is None]
+        strays = [pair for pair in labels.most_common() if not task.is_label(pair[0])]
         return dict(strays[:_STRAYS])
 
     def standings(self) -> list[TaskStanding]:
@@ -169,6 +172,8 @@ class Tasks:
         if task.after is None:
             return
         parent = self.record(task.after.task).task
+        if parent.numeric:
+            raise InputError(f'"{parent.name}" gives estimates, not calls for a task to run after')
         if category(task.after.call) not in map(category, parent.classes):
             raise InputError(
                 f'"{parent.name}" never calls "{task.after.call}"; '

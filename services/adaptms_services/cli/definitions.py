@@ -13,7 +13,7 @@ from adaptms.domain.names import number
 from adaptms.domain.task import Policy, Task
 from adaptms_services.cli.options import Where, given, option, pairs, seconds
 
-Label = Annotated[str | None, option("COLUMN", "The column that holds the classes.", "--label")]
+Label = Annotated[str | None, option("COLUMN", "The column of classes or numbers.", "--label")]
 Classes = Annotated[list[str] | None, option("CLASS", 'Control first: AD, or "sofa>6".', "--class")]
 _Many = list[str] | None
 
@@ -27,6 +27,12 @@ def _usually(field: str, text: str, metavar: str | None = None) -> Any:
 def task_options(
     label: Label = None,
     classes: Classes = None,
+    numeric: Annotated[
+        bool, typer.Option("--numeric", help="The label is a number, to be estimated.")
+    ] = False,
+    unit: Annotated[str | None, option("UNIT", "That number's, such as pg/mL.")] = None,
+    minimum: Annotated[float | None, option("X", "Smaller labels are not learnt from.")] = None,
+    maximum: Annotated[float | None, option("X", "Nor are larger ones, such as 999.")] = None,
     where: Where = None,
     method: Annotated[
         Literal["auto", "paper"] | None, _usually("method", "Tuned, or as published.")
@@ -78,6 +84,9 @@ def task_options(
         "calipers": _numbers(caliper, "--caliper", "COLUMN=WIDTH"),
     })  # fmt: skip
     task = with_classes(task, task["label"]) if "label" in task else task
+    about = {"unit": unit, "minimum": minimum, "maximum": maximum}
+    if (about := {name: value for name, value in about.items() if value is not None}) or numeric:
+        task["numeric"] = about
     if prevalence:
         task["prevalence"] = _prevalence(prevalence, task.get("classes", []))
     for parent, call in pairs([after] if after else [], "--after", "TASK=CALL").items():

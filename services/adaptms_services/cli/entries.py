@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from adaptms.domain import events
 from adaptms.domain.ledger import LedgerEntry
 from adaptms.domain.result import ResultBrief
+from adaptms.domain.rules.changes import Said
 from adaptms.domain.standing import caution
 from adaptms_services.cli.output import plain, when
 
@@ -54,12 +55,12 @@ def _gist(entry: LedgerEntry) -> object:
         case events.TwinsFound():
             return f"twin of {event.twin}: {event.distance} apart, and strangers {event.strangers}"
         case events.CallChanged():
-            was = _said(event.previous_status, event.previous_call)
+            was = Said(event.previous_status, event.previous_call, event.previous_estimate).words
             notes = ", ".join((event.why, *event.contaminated, *_cautions(event)))
-            return f"{was} to {_said(event.status, event.call)} ({notes})"
+            return f"{was} to {Said.of(event).words} ({notes})"
         case events.ResultIssued():
             notes = ", ".join((event.why, *event.quality.contaminated, *_cautions(event)))
-            return f"{_said(event.status, event.call)} ({notes})"
+            return f"{Said.of(event).words} ({notes})"
         case events.StateChanged():
             return f"{event.state}: result {event.result_id}. {event.reason}"
         case events.ControlJudged():
@@ -77,7 +78,3 @@ def _gist(entry: LedgerEntry) -> object:
 
 def _cautions(result: ResultBrief) -> list[str]:
     return [doubt] if (doubt := caution(result.standing)) else []
-
-
-def _said(status: str, call: str | None) -> str:
-    return f"{status} {call}" if call else status

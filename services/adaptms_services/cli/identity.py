@@ -8,6 +8,7 @@ import typer
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.events import Settlement, TwinsSeparated
+from adaptms.domain.rules.changes import Said
 from adaptms_services.answers.identity import ConflictShown, Specimen
 from adaptms_services.cli.context import connect
 from adaptms_services.cli.options import AsJson, Reason, given, group, option
@@ -146,7 +147,9 @@ def _twin_rows(number: int, specimen: Specimen) -> Iterator[dict[str, object]]:
                 marks = " (stands)" * (task.stands == run.sample_id) + " (calls differ)" * (
                     task.agree is False
                 )
-                row[f"task {task.task}"] = f"{result.status} {result.call or ''}".strip() + marks
+                row[f"task {task.task}"] = (
+                    Said(result.status, result.call, result.estimate).words + marks
+                )
         differing = (
             f"{column} {run.metadata.get(column, 'unknown')}" for column in specimen.mix_up
         )

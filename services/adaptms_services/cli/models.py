@@ -117,7 +117,12 @@ def compare(
     features = found.features
     say(f'"{found.task}", from version {found.before} to version {found.after}')
     changes = {"samples": found.samples}, found.per_class, found.metrics, found.recipe
-    table({"of": name, **dict(change)} for part in changes for name, change in part.items())
+    table(
+        {"of": name, **dict(change)}
+        for part in changes
+        for name, change in part.items()
+        if any(v is not None for _, v in change)
+    )
     say()
     overlaps = {"overlap": features.overlap, "stable overlap": features.stable_overlap}
     fields({"features kept": len(features.kept), **overlaps})
@@ -200,6 +205,7 @@ def _model_row(model: ModelVersion) -> dict[str, object]:
         "samples": model.samples,
         "features": model.feature_count,
         "auc": model.metrics.auc,
+        **{name: getattr(model.metrics, name) for name in ("spearman", "mean_error", "coverage")},
         "at chance": model.at_chance or None,
         "brier": model.metrics.brier,
         "last decision": [decided(made) for made in model.decisions[-1:]],

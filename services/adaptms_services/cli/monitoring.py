@@ -7,7 +7,19 @@ from adaptms_services.cli.context import connect, task_paths
 from adaptms_services.cli.options import AsJson, TaskName
 from adaptms_services.cli.output import emit, say, table
 
-_FIGURES = ("results", "n", "auc", "brier", "balanced_accuracy", "called", "called_accuracy")
+_FIGURES = (
+    "results",
+    "n",
+    "auc",
+    "brier",
+    "balanced_accuracy",
+    "spearman",
+    "mean_error",
+    "bias",
+    "coverage",
+    "called",
+    "called_accuracy",
+)
 
 
 def monitor(ctx: typer.Context, task: TaskName = None, as_json: AsJson = False) -> None:

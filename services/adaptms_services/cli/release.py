@@ -8,6 +8,7 @@ import typer
 
 from adaptms.domain.errors import ConflictError, InputError
 from adaptms.domain.result import Result
+from adaptms.domain.rules.changes import Said
 from adaptms_services.answers.control import Signature, Waiting
 from adaptms_services.cli.context import connect, segment
 from adaptms_services.cli.options import AsJson, OfTask, Subjects, option
@@ -94,7 +95,7 @@ def amend(
         done = client.post(f"{path}/amend", {"reason": reason}, Signature)
     if as_json:
         return emit([done])
-    before, after = (f"{one.status} {one.call or ''}".strip() for one in (old, new))
+    before, after = (Said.of(one).words for one in (old, new))
     return say(f'Amended "{done.sample_id}", for "{done.task}": {before} is now {after}.')
 
 
@@ -110,6 +111,7 @@ def _row(one: Waiting) -> dict[str, object]:
         "status": one.status,
         "call": one.call,
         "probability": (one.probabilities or {}).get(one.call or ""),
+        "estimate": one.estimate and one.estimate.words,
         "contaminated": one.contaminated,
         "result": one.result_id,
         "note": one.caveat,

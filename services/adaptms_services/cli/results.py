@@ -51,6 +51,7 @@ def _row(result: "Result", dated: bool) -> dict[str, object]:
         "status": result.status,
         "call": result.call,
         "probability": probability and f"{probability:.3f}",
+        "estimate": result.estimate and result.estimate.words,
         "state": None if result.state == "final" else result.state,
         "by": result.released_by,
         "model": f"v{result.provenance.model_version}",

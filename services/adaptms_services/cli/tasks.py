@@ -33,8 +33,12 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Define a task, or define one anew. Approval and release stay unless they are named."""
-    if "label" not in definition or len(definition.get("classes", ())) < 2:
-        raise InputError("a task needs --label COLUMN, and --class CONTROL --class CASE")
+    if "label" not in definition or (
+        "numeric" not in definition and len(definition.get("classes", ())) < 2
+    ):
+        raise InputError(
+            "a task needs --label COLUMN, and --class CONTROL --class CASE or --numeric"
+        )
     with connect(ctx, writes=True) as client:
         body = {"task": {"name": name, **definition}, "policy": policy}
         found = client.post("/api/tasks", body, Defined)
@@ -117,6 +121,9 @@ def _print_defined(found: Defined) -> None:
     counts = ", ".join(f"{count} {label}" for label, count in found.reference.items())
     state = f"It {found.lacks}." if found.lacks else _fitness(found)
     say(f'Task "{found.name}" has a reference of {counts}. {state}')
+    if found.task.numeric and found.stray_labels:
+        strays = ", ".join(f'"{label}" ({count})' for label, count in found.stray_labels.items())
+        say(f"Labels that are no number, or out of bounds, are not learnt from: {strays}.")
     if found.policy.approval == "manual":
         say("Approval is manual: no model is used until it is approved (`adaptms proposals`).")
     if found.policy.release != "automatic":
@@ -134,6 +141,8 @@ def task_row(found: TaskStanding) -> dict[str, object]:
         "model": version and f"v{version}{' (held)' if found.held else ''}",
         "warning": f"its model {AT_CHANCE}" if found.at_chance else None,
         "to approve": found.proposals or None,
-        "labels of no class": found.stray_labels,
+        "labels that are no number"
+        if found.task.numeric
+        else "labels of no class": found.stray_labels,
         "lacks": found.lacks,
     }

@@ -109,6 +109,7 @@ def _observations(store: Store, results: Iterable[ResultIssued]) -> list[Observa
             at=result.at,
             status=result.status,
             probabilities=result.probabilities,
+            estimate=result.estimate,
             quality=result.quality,
             metadata=sample.metadata,
             unqualified=bool(result.standing and result.standing.lacking),

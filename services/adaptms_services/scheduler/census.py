@@ -78,7 +78,7 @@ class Census:
         return sorted(found, key=lambda sample: sample.measurement.seq)
 
     def _read(self, task: Task) -> _Register:
-        question = repr((task.label, task.conditions, task.where, task.horizon))
+        question = repr((task.label, task.conditions, task.numeric, task.where, task.horizon))
         with self._noting:
             if (register := self._registers.get(question)) is None:
                 register = _Register(task, dict.fromkeys(self._store.samples.ids()))

@@ -38,7 +38,7 @@ def shortage(store: Store, task: Task, members: Sequence[Snapshot]) -> str | Non
         return None
     described = store.samples.all_metadata().values()
     labels = Counter(metadata[task.label] for metadata in described if task.label in metadata)
-    others = [f'"{label}"' for label, _ in labels.most_common(9) if task.class_named(label) is None]
+    others = [f'"{label}"' for label, _ in labels.most_common(9) if not task.is_label(label)]
     return lacking + (f"; other values found: {', '.join(others[:5])}" if others else "")
 
 

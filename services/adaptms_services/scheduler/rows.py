@@ -54,7 +54,7 @@ def gate_for(store: Store, rows: Rows) -> Gate | None:
     samples, tasks, task = store.samples, store.tasks, current.task
     present = {member.measurement.seq for member in rows.examined}
     known = {
-        samples.pseudonym(name): task.class_of(row.metadata) or 0
+        samples.pseudonym(name): task.truth_of(row.metadata) or 0
         for name, row in tasks.members(current).items()
         if row and row.measurement.seq in present
     }

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from adaptms.domain.events import ResultIssued
 from adaptms.domain.outcome import Outcome, ReasonCode
+from adaptms.domain.question import same_question
 from adaptms.domain.records import ModelRecord, Snapshot
 from adaptms.domain.rules.due import calibration_for
 from adaptms.domain.rules.qualification import MOST_RUNS, onset
 from adaptms.domain.standing import Drift, Origin, Standing
-from adaptms.method.qualifying import find_drift
+from adaptms.method.qualifying import find_drift, is_wrong
 from adaptms_services.scheduler.site_evidence import Evidence
 
 _RECENT_RUNS = 60  # more than `find_drift` looks at: some have failed, or have no result yet
@@ -55,17 +56,18 @@ def _wrong(evidence: Evidence, model: ModelRecord, runs: list[Snapshot]) -> Drif
     task, sound = model.task, list(filter(evidence.is_sound, runs))
     stood = evidence.store.results.stood(task, [run.sample_id for run in sound])
     found = [
-        (result, task.class_of(run.metadata) or 0)
+        (result, task.truth_of(run.metadata) or 0)
         for run in sound
         if (result := stood.get(run.sample_id))
         and result.standing
         and result.standing.state is Standing.QUALIFIED
         and _is_of(result, run)
         and evidence.record.models[result.model_id].task.classes == task.classes
+        and same_question(evidence.record.models[result.model_id].task, task)
     ]
     if not find_drift(task, [(_outcome(result), truth) for result, truth in found]):
         return None
-    wrong = [r.status == "called" and r.call != task.classes[truth] for r, truth in found]
+    wrong = [is_wrong(task, result, truth) for result, truth in found]
     return Drifted(Drift.ERRORS, found[onset(wrong, task.alpha)][0].measurement_seq)
 
 
@@ -76,5 +78,5 @@ def _is_of(result: ResultIssued, run: Snapshot) -> bool:
 
 
 def _outcome(result: ResultIssued) -> Outcome:
-    fields = ("status", "call", "reason_code", "standing")
+    fields = ("status", "call", "estimate", "reason_code", "standing")
     return Outcome(**{name: getattr(result, name) for name in fields})

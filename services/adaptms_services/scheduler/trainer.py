@@ -31,7 +31,7 @@ class Gate:
     """What a candidate is compared with."""
 
     current: bytes  # the model in use
-    known: dict[str, int]  # the classes that it learnt, by sample
+    known: dict[str, float]  # the labels that it learnt, by sample
     labelled_at: list[str]  # when each of the candidate's rows got its label
     suspected: dict[str, Suspect]  # what the last refresh doubted
     oldest: bytes | None  # the model whose results would stand, if the candidate is like it

@@ -112,6 +112,8 @@ class Controls:
             for found, outcome in zip(scores, outcomes, strict=True):
                 if outcome.probabilities:
                     found[record.name] = pools.log_odds(outcome.probabilities)
+                elif (estimate := outcome.estimate) and estimate.high > estimate.low:
+                    found[record.name] = pools.like_log_odds(estimate)
         return list(map(pools.Injection, measurements, scores))
 
     def _record(self, sample: Snapshot, control: Control) -> None:

@@ -65,6 +65,7 @@ def record_result(
             **brief,
             previous_call=previous.call,
             previous_status=previous.status,
+            previous_estimate=previous.estimate,
             contaminated=result.quality.contaminated,
         )
         transaction.add(change)

@@ -2,7 +2,7 @@
 
 from adaptms.audit.findings import Findings
 from adaptms.domain.events import Remainder
-from adaptms.domain.outcome import Outcome
+from adaptms.domain.outcome import Estimate, Outcome
 from adaptms.domain.result import Result
 from adaptms.domain.sample import Measurement
 from adaptms.store.entries import Entry
@@ -38,6 +38,8 @@ def _difference(result: Result, measurement: Measurement, outcome: Outcome) -> s
         abs(recorded[name] - again[name]) > TOLERANCE for name in again
     ):
         return f"it says {result.probabilities}, and replays as {outcome.probabilities}"
+    if not _alike(result.estimate, outcome.estimate):
+        return f"it says {result.estimate}, and replays as {outcome.estimate}"
     if (result.status, result.call) != (outcome.status, outcome.call):
         said, replayed = (result.status, result.call), (outcome.status, outcome.call)
         return f"it says {said}, and replays as {replayed}"
@@ -47,3 +49,13 @@ def _difference(result: Result, measurement: Measurement, outcome: Outcome) -> s
     ):
         return "it replays with another cohort"
     return None
+
+
+def _alike(one: Estimate | None, other: Estimate | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    within = TOLERANCE * (other.high - other.low)
+    return (one.level, one.unit) == (other.level, other.unit) and all(
+        abs(getattr(one, name) - getattr(other, name)) <= within
+        for name in ("value", "low", "high", "baseline")
+    )

@@ -14,7 +14,7 @@ from pydantic import ConfigDict, Field, PlainSerializer
 
 from adaptms.domain.evidence import Alert, GateEvidence, Suspect, UsualLevels
 from adaptms.domain.names import category
-from adaptms.domain.outcome import Quality, Status
+from adaptms.domain.outcome import IfNumeric, Quality, Status
 from adaptms.domain.qc import Control, Instrument, Position, Series
 from adaptms.domain.result import ResultBrief, ScoredMeasurement
 from adaptms.domain.source import SheetSource, Source
@@ -476,10 +476,11 @@ class Signed(StateChanged):
 
     status: Status
     call: str | None
+    estimate: IfNumeric = None
 
     @classmethod
     def of(cls, result: ResultIssued, reason: str, **more: object) -> Self:
-        named = ("sample_id", "task_name", "result_id", "status", "call")
+        named = ("sample_id", "task_name", "result_id", "status", "call", "estimate")
         about = {name: getattr(result, name) for name in named}
         return cls.model_validate(about | more | {"result_seq": result.seq, "reason": reason})
 
@@ -501,6 +502,7 @@ class CallChanged(Event, ResultBrief):
     needs_release: Annotated[bool, _IfSet] = False  # the new result is preliminary
     previous_call: str | None
     previous_status: Status
+    previous_estimate: IfNumeric = None
     contaminated: tuple[str, ...] = ()  # as in the new result
 
 

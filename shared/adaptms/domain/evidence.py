@@ -7,6 +7,7 @@ from pydantic import Field
 from adaptms.domain.types import Value
 
 SwapCheck = Literal["reversed", "scrambled", "one_class", "contradicted"]
+NumberCheck = Literal["reversed", "scrambled", "mis_scaled"]
 
 
 class MetricComparison(Value):
@@ -24,10 +25,10 @@ class SwapFinding(Value):
     """A batch of labels that failed a check."""
 
     batch: str  # in words
-    check: SwapCheck
-    classes: tuple[str, str]  # a label, and the class that its samples look like
+    check: SwapCheck | NumberCheck
+    classes: tuple[str, str] | None = None  # a label, and the class that its samples look like
     p: float  # corrected for the number of batches tested
-    novelty: float  # the batch effect, in standard deviations of a typical protein
+    novelty: float | None = None  # the batch effect, in standard deviations of a typical protein
 
 
 class GateEvidence(Value):
@@ -37,7 +38,7 @@ class GateEvidence(Value):
     new: int | None = None
     relabelled: int | None = None
     unchecked: int | None = None  # new or changed labels too few or too hard to check
-    metrics: dict[str, MetricComparison] = Field(default_factory=dict)  # `auc` and `brier`
+    metrics: dict[str, MetricComparison] = Field(default_factory=dict)  # by name
     findings: tuple[SwapFinding, ...] = ()  # the strongest first
     level: float | None = None
     margin: float | None = None
@@ -47,7 +48,7 @@ class Suspect(Value):
     """A label to check: its score contradicts it, or it came in a batch that looks swapped."""
 
     label: str
-    looks_like: str | None  # None if only its batch speaks against it
+    looks_like: str | None  # a class, or an estimate; None if only its batch speaks against it
     probability: float | None  # that the label is wrong, by its score alone; None without one
     batch: str | None = None  # in words
 

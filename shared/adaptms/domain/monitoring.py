@@ -3,19 +3,21 @@
 from typing import Literal
 
 from adaptms.domain.evidence import Alert
-from adaptms.domain.summary import Feature
+from adaptms.domain.summary import EstimateAccuracy, Feature
 from adaptms.domain.types import Value
 
 
-class Accuracy(Value):
-    n: int  # results with both a label and probabilities
-    auc: float | None
-    auc_low: float | None  # 95% interval
-    auc_high: float | None
-    brier: float | None
-    balanced_accuracy: float | None
-    sensitivity: float | None
-    specificity: float | None
+class Accuracy(EstimateAccuracy):
+    """A task has either the figures of estimates, or these of classes."""
+
+    n: int  # results with both a label and an answer
+    auc: float | None = None
+    auc_low: float | None = None  # 95% interval
+    auc_high: float | None = None
+    brier: float | None = None
+    balanced_accuracy: float | None = None
+    sensitivity: float | None = None
+    specificity: float | None = None
 
 
 class LiveFigures(Accuracy):
@@ -23,7 +25,7 @@ class LiveFigures(Accuracy):
     no_call: int
     per_class: dict[str, int]
     called: float | None  # share of `n`
-    called_accuracy: float | None
+    called_accuracy: float | None  # of estimates: the share whose interval holds the label
 
 
 class ModelFigures(LiveFigures):
@@ -65,6 +67,7 @@ class LiveAccuracy(Value):
     roc: dict[str, RocCurve]  # by class, against the rest
     calibration: dict[str, ReliabilityCurve]
     curve: list[CurvePoint]
+    estimates: tuple[tuple[float, float], ...] = ()  # (label, estimate) of the latest, if numeric
 
 
 class RunMeans(Value):
@@ -73,7 +76,7 @@ class RunMeans(Value):
     depth: float | None
     missing: float | None
     shift: float | None
-    score: float | None  # share of results that do not lean to control
+    score: float | None  # share of results that do not lean to control, or are above their baseline
 
 
 class RunGroup(Value):

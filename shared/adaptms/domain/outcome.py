@@ -179,6 +179,13 @@ class Outcome(Value):
     quality: Quality = Field(default_factory=Quality)
     provenance: Scoring = Field(default_factory=Scoring)
 
+    @property
+    def answer(self) -> list[float] | None:
+        """The probabilities, or the estimate and its interval's ends; None for `no_call`."""
+        if found := self.estimate:
+            return [found.value, found.low, found.high]
+        return list(self.probabilities.values()) if self.probabilities else None
+
 
 @dataclass(frozen=True)
 class NoCall:

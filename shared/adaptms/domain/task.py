@@ -180,6 +180,11 @@ class Task(_Frozen):
         return HALVES if self.numeric else self.classes
 
     @property
+    def answer_size(self) -> int:
+        """The length of `Outcome.answer`."""
+        return 3 if self.numeric else len(self.classes)
+
+    @property
     def most_rows(self) -> int:
         """`max_reference`, unless that leaves too little room for `min_per_class`."""
         return max(self.max_reference, 2 * len(self.groups) * self.min_per_class)
@@ -233,6 +238,10 @@ class Task(_Frozen):
             return 1
         # Someone lost to follow-up before the horizon is neither a case nor a control.
         return 0 if time >= self.horizon.time else None
+
+    def is_label(self, text: str) -> bool:
+        """Whether a value of the label's column is one that the task can learn."""
+        return (self.numeric.read(text) if self.numeric else self.class_named(text)) is not None
 
     def truth_of(self, metadata: Metadata) -> float | None:
         """What a model learns as a sample's label: its class, or its number."""

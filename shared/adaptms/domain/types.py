@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     Floats = NDArray[np.floating[Any]]
     Ints = NDArray[np.integer[Any]]
     Mask = NDArray[np.bool_]
+    Truth = NDArray[Any]  # labels: class indices or, as floats, a numeric task's numbers
 else:  # a command that only reads answers does without numpy
-    Floats = Ints = Mask = Any
+    Floats = Ints = Mask = Truth = Any
 
 Json = dict[str, Any]
 

@@ -1,4 +1,4 @@
-"""How sure: calibrated probabilities and class-conditional conformal sets."""
+"""How sure: calibrated probabilities and class-conditional conformal sets, or intervals."""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from adaptms.domain.types import Floats, Ints
 from adaptms.method.logistic import softmax
-from adaptms.method.metrics import auc
+from adaptms.method.metrics import auc, spearman
+from adaptms.method.ruler import slope_of
 from adaptms.method.table import Table
 
 # A class this likely stays in the set whatever the conformal threshold, which only widens sets.
@@ -16,6 +17,7 @@ _EVIDENT = 1.645  # standard errors above an AUC of one half: one-sided, at 5%
 _MIN_SPREAD = 0.1  # of calibrated logits: a model without evident skill still ranks
 _PRIOR_SUBJECTS = 20  # a slope from few subjects is noisy: it is drawn towards leaving logits be
 _INTERCEPT_PRECISION = 16.0  # a prior of a quarter of a logit around none
+_BOUNDLESS = 100.0  # in standard deviations of a label
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Calibrator:
     intercepts: Floats
     thresholds: Floats  # a class is in the conformal set from this probability up
     at_chance: bool = False  # out of fold, the ranking was not clearly better than a coin's
+    reach: float = _BOUNDLESS  # of a numeric task's interval, to either side of its score
 
     @classmethod
     def none(cls, classes: int) -> "Calibrator":
@@ -47,6 +50,27 @@ class Calibrator:
         at_chance = _is_at_chance(table, rows, softmax(logits))
         return replace(calibration, thresholds=np.array(thresholds), at_chance=at_chance)
 
+    @classmethod
+    def of_numbers(
+        cls, scores: Floats, truth: Floats, shares: Floats, alpha: float
+    ) -> "Calibrator":
+        """From out-of-fold scores, each weighted by its share of its subject."""
+        size, middle = float(shares.sum()), np.average(scores, weights=shares)
+        spread = max(float(np.sqrt(np.average((scores - middle) ** 2, weights=shares))), 1e-6)
+        at_chance = not spearman(truth, scores, shares) > _EVIDENT / np.sqrt(max(size - 1, 1))
+        slope = max(slope_of(truth, scores, shares), _MIN_SPREAD / spread)
+        intercept = np.average(truth, weights=shares) - slope * middle
+        # The slope and the intercept were fitted to these very errors.
+        errors = np.abs(slope * scores + intercept - truth) * np.sqrt(size / max(size - 2, 1))
+        least = _conformal(-errors, shares, alpha)
+        reach = _BOUNDLESS if least is None else -least
+        return cls(slope, np.array([intercept]), np.zeros(1), at_chance, reach)
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether there were subjects enough to rule out any class, or any number."""
+        return bool(self.thresholds.all()) or self.reach < _BOUNDLESS
+
     def probabilities(self, logits: Floats) -> Floats:
         """For equal priors."""
         return softmax(self.slope * logits + self.intercepts)
@@ -63,13 +87,18 @@ def _is_at_chance(table: Table, rows: Ints, probabilities: Floats) -> bool:
 
 
 def _threshold(probabilities: Floats, shares: Floats, alpha: float) -> float:
-    """The conformal quantile, counted in subjects. Too few of them give 0: never ruled out."""
+    """Too few subjects give 0: never ruled out."""
+    return min(_conformal(probabilities, shares, alpha) or 0.0, PLAUSIBLE)
+
+
+def _conformal(values: Floats, shares: Floats, alpha: float) -> float | None:
+    """The lower conformal quantile, counted in subjects. None if they are too few."""
     rank = np.floor(alpha * (shares.sum() + 1) + 1e-9)
     if rank < 1:
-        return 0.0
-    order = np.argsort(probabilities)
+        return None
+    order = np.argsort(values)
     place = np.searchsorted(shares[order].cumsum(), rank - 1e-9)
-    return min(float(probabilities[order[min(place, len(order) - 1)]]), PLAUSIBLE)
+    return float(values[order[min(place, len(order) - 1)]])
 
 
 def _platt(table: Table, rows: Ints, logits: Floats) -> tuple[float, Floats]:

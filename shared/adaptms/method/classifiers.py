@@ -10,7 +10,7 @@ import numpy as np
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Ints, Mask
+from adaptms.domain.types import Floats, Ints, Mask, Truth
 from adaptms.method.linear import LinearRefitter
 from adaptms.method.refit import LogisticRefitter, Rows
 from adaptms.method.settings import classifier_of
@@ -118,7 +118,7 @@ def refits_quickly(task: Task) -> bool:
     return classifier_of(task) in ("linear", "logistic") and not task.reselect
 
 
-def refitter_for(task: Task, design: Floats, labels: Ints, weights: Floats) -> Refitter:
+def refitter_for(task: Task, design: Floats, labels: Truth, weights: Floats) -> Refitter:
     problem = design, labels, weights, len(task.classes)
     match classifier_of(task):
         case "linear":

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Ints
+from adaptms.domain.types import Floats, Ints, Truth
 from adaptms.method.classifiers import EstimatorRefitter, Refitter, refitter_for
-from adaptms.method.factors import loadings_on
+from adaptms.method.factors import explained, loadings_on
 from adaptms.method.levelled import Levelled
 from adaptms.method.recipe import Recipe, Scaling, effect_sizes
 from adaptms.method.refit import Rows
 from adaptms.method.robust import CLIP, centre_and_scale, spaced
+from adaptms.method.ruler import slope_of
 from adaptms.method.settings import settings_of
 from adaptms.method.site_effects import separation
 
@@ -75,7 +76,7 @@ class Ensemble:
             at = np.concatenate([at, covariates])
             self._fitted.append(self._fit(member.recipe, at, own, clinical, len(members)))
         if len(members) > 1:
-            scale = _GAP / max(sum(own.gap for own in self._fitted), 1e-6)
+            scale = (2 if task.numeric else _GAP) / max(sum(own.gap for own in self._fitted), 1e-6)
             self._fitted = [own._replace(say=own.say * scale) for own in self._fitted]
 
     @property
@@ -91,7 +92,7 @@ class Ensemble:
         cohorts: Sequence[Rows | None],
     ) -> tuple[Floats, Floats]:
         """Logits (runs, classes), and each column's part in them (runs, classes, columns)."""
-        classes = len(self._task.classes)
+        classes = len(self._task.classes) or 1  # a number has one score
         logits = np.zeros((len(values), classes))
         parts = np.zeros((self._columns, len(values), classes))
         for own in self._fitted:
@@ -110,7 +111,7 @@ class Ensemble:
     def _fit(
         self, recipe: Recipe, at: Ints, values: Floats, clinical: Floats, members: int
     ) -> _Fitted:
-        labels, scores, weights = self._reference.labels, self._reference.scores, self._weights
+        labels, scores, weights = self._reference.truth, self._reference.scores, self._weights
         loadings = None
         if recipe.adjusts and scores is not None:
             centre, scale = centre_and_scale(values)
@@ -127,17 +128,32 @@ class Ensemble:
         design = np.hstack([design * gains, clinical.clip(-CLIP, CLIP) * free**0.5])
         refitter = refitter_for(self._task, design, labels, weights)
         fitted = _Fitted(at, loadings, scaling, gains, free**0.5, refitter)
-        return _with_unit_scatter(fitted, design, labels, weights) if members > 1 else fitted
+        if members == 1:
+            return fitted
+        return _with_unit_scatter(fitted, design, self._reference, weights)
 
 
-def _with_unit_scatter(fitted: _Fitted, design: Floats, labels: Ints, weights: Floats) -> _Fitted:
+def _with_unit_scatter(
+    fitted: _Fitted, design: Floats, reference: Levelled, weights: Floats
+) -> _Fitted:
     """Each refit brings the same noise to the average, so one that separates better says more."""
+    labels = reference.labels
     classes = range(labels.max() + 1)
     rows = np.concatenate(
         [spaced(np.flatnonzero(labels == k), _SCALED_ON // len(classes)) for k in classes]
     )
     logits = fitted.refitter.predict(design[rows], [None] * len(rows))[0]
-    gap, scatter = separation(logits, labels[rows], weights[rows])[1:]
+    if reference.ranks:
+        gap, scatter = _along(logits, reference.truth[rows], weights[rows])
+    else:
+        gap, scatter = separation(logits, labels[rows], weights[rows])[1:]
     # Rows that are fitted perfectly are no proof of a refit without noise.
     say = 1 / np.sqrt(scatter + (gap / 10) ** 2 + 1e-12)
     return fitted._replace(say=float(say), gap=float(say * gap))
+
+
+def _along(scores: Floats, truth: Truth, weights: Floats) -> tuple[float, float]:
+    """How far scores move over two standard deviations of a number, and their scatter."""
+    residuals = (scores - explained(scores, truth, weights)[1])[:, 0]
+    gap = 2 * slope_of(scores[:, 0], truth, weights)
+    return gap, float(np.average(residuals**2, weights=weights))

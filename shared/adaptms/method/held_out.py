@@ -8,11 +8,13 @@ import numpy as np
 
 from adaptms.domain.types import Floats, Ints
 from adaptms.method.calibration import Calibrator
+from adaptms.method.estimation import with_intervals
 from adaptms.method.logistic import softmax
 from adaptms.method.matching import Cohort
 from adaptms.method.pipeline import Pipeline
 from adaptms.method.prediction import allow_for_sites, calibrate
 from adaptms.method.robust import spaced
+from adaptms.method.ruler import Ruler
 from adaptms.method.runs import BATCH, Runs
 from adaptms.method.site_effects import SiteEffect, Yardstick
 
@@ -62,20 +64,17 @@ def calibrated(pipeline: Pipeline, folds: Sequence[Fold]) -> Pipeline:
     if not folds:
         return pipeline
     whole, matched, at_site = map(Scores.join, zip(*folds, strict=True))
-    rows, rescale = whole.rows, pipeline.settings.rescales
+    rows = whole.rows
     if table.count_subjects(rows).min() == 0:
         return pipeline
-    pipeline = replace(
-        pipeline, calibration=Calibrator.fit(table, rows, whole.logits, task.alpha, rescale=rescale)
-    )
+    pipeline = replace(pipeline, calibration=_calibrator(pipeline, whole))
     if any(cohort.matched for cohort in matched.cohorts):
-        own = Calibrator.fit(table, rows, matched.logits, task.alpha, rescale=rescale)
-        pipeline = replace(pipeline, matched_calibration=own)
+        pipeline = replace(pipeline, matched_calibration=_calibrator(pipeline, matched))
     logits = calibrate(pipeline, matched.logits, matched.cohorts)
-    weights = table.weights(rows, overlap=True)
-    yardstick = Yardstick.fit(
+    weights = table.subject_shares(rows) if task.numeric else table.weights(rows, overlap=True)
+    yardstick = (Ruler if task.numeric else Yardstick).fit(
         logits,
-        table.labels[rows],
+        pipeline.reference.truth_of(rows),
         weights,
         matched.distances,
         discounted=pipeline.discounts,
@@ -85,13 +84,25 @@ def calibrated(pipeline: Pipeline, folds: Sequence[Fold]) -> Pipeline:
     return replace(pipeline, yardstick=yardstick, effects=effects)
 
 
-def probabilities(pipeline: Pipeline, rows: Ints) -> Floats:
-    """(rows, classes) at equal priors, as the rows would be scored."""
-    found: list[Floats] = [np.empty((0, pipeline.table.classes))]
+def answers(pipeline: Pipeline, rows: Ints) -> Floats:
+    """As the rows would be scored: probabilities at equal priors, or estimates with intervals."""
+    found: list[Floats] = [np.empty((0, pipeline.task.answer_size))]
     for runs in _batches(pipeline, rows):
-        logits = calibrate(pipeline, *pipeline.logits(runs))
-        found.append(softmax(allow_for_sites(pipeline, runs, logits).logits))
+        logits, cohorts = pipeline.logits(runs)
+        if ranks := pipeline.ranks:
+            found.append(ranks.number(with_intervals(pipeline, runs, logits, cohorts).scores))
+        else:
+            logits = calibrate(pipeline, logits, cohorts)
+            found.append(softmax(allow_for_sites(pipeline, runs, logits).logits))
     return np.concatenate(found)
+
+
+def _calibrator(pipeline: Pipeline, scores: Scores) -> Calibrator:
+    table, rows, alpha = pipeline.table, scores.rows, pipeline.task.alpha
+    if pipeline.ranks:
+        truth, shares = pipeline.reference.truth_of(rows), table.subject_shares(rows)
+        return Calibrator.of_numbers(scores.logits[:, 0], truth, shares, alpha)
+    return Calibrator.fit(table, rows, scores.logits, alpha, rescale=pipeline.settings.rescales)
 
 
 def _effects(pipeline: Pipeline, yardstick: Yardstick, scores: Scores) -> Iterator[SiteEffect]:
@@ -105,15 +116,9 @@ def _effects(pipeline: Pipeline, yardstick: Yardstick, scores: Scores) -> Iterat
             yield yardstick.home(subjects)
             continue
         own = (origins == code) & (not confounded)
-        labels, shares = table.labels[rows[own]], subject_shares(table.subjects[rows[own]])
+        labels, shares = pipeline.reference.truth_of(rows[own]), table.subject_shares(rows[own])
         evidence = logits[own], labels, shares, scores.distances[own]
         yield yardstick.from_labels(*evidence, subjects, float(np.mean(codes == code)))
-
-
-def subject_shares(subjects: Ints | Sequence[str]) -> Floats:
-    """Each run's share of its subject."""
-    _, subject_of, runs = np.unique(subjects, return_inverse=True, return_counts=True)
-    return np.asarray(1 / runs[subject_of])
 
 
 def _score(

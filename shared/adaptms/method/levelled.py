@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptms.domain.types import Floats, Ints
+from adaptms.domain.types import Floats, Ints, Truth
+from adaptms.method.ranks import Ranks
 from adaptms.method.table import Table
 
 
@@ -15,10 +16,21 @@ class Levelled:
     shifts: Floats  # per row; zero without normalisation
     offsets: Floats | None = None  # (the table's origins, proteins)
     scores: Floats | None = None  # (rows, nuisance factors)
+    ranks: Ranks | None = None  # of a numeric task
 
     @property
     def labels(self) -> Ints:
         return self.table.labels[self.rows]
+
+    @property
+    def truth(self) -> Truth:
+        return self.truth_of(self.rows)
+
+    def truth_of(self, rows: Ints) -> Truth:
+        """What is fitted, for any of the table's rows: the class, or the number's normal score."""
+        if self.ranks is None or self.table.numbers is None:
+            return self.table.labels[rows]
+        return self.ranks.score(self.table.numbers[rows])
 
     def values(self, proteins: Ints, dtype: type[np.floating] = np.float64) -> Floats:
         """(rows, proteins) in log10."""

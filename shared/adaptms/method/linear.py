@@ -3,6 +3,7 @@
 The classes share the covariance of the weighted rows about their class means, plus 4 / n on its
 diagonal for n subjects: the penalty of a logistic regression at C = 1 that starts from even odds.
 A refit is one linear solve, so the full fit's inverse and a Schur complement give it directly.
+For a number it is ridge regression with the same penalty, and one score in place of the logits.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from adaptms.domain.types import Floats, Ints, Mask
+from adaptms.domain.types import Floats, Ints, Mask, Truth
+from adaptms.method.factors import is_numeric
 from adaptms.method.refit import Rows
 
 _MOST_INVERTED = 1500  # columns; a longer feature list is solved by its rows, where they are fewer
@@ -25,9 +27,15 @@ class _Problem(NamedTuple):
     means: Floats  # (classes, columns), from the centre
     pull: Floats
     residuals: Floats  # (rows, columns), weighted
+    level: float = 0.0  # the score at the centre
 
     @classmethod
-    def of(cls, design: Floats, labels: Ints, weights: Floats, classes: int) -> "_Problem":
+    def of(cls, design: Floats, labels: Truth, weights: Floats, classes: int) -> "_Problem":
+        if is_numeric(labels):
+            centre, level = weights @ design / weights.sum(), weights @ labels / weights.sum()
+            pull = (weights / 4 * (labels - level)) @ design
+            residuals = (design - centre) * np.sqrt(weights / 4)[:, None]
+            return cls(centre, np.zeros((1, len(centre))), pull[None], residuals, float(level))
         members = (labels == np.c_[:classes]) * weights
         means = members @ design / members.sum(axis=1, keepdims=True)
         residuals = design - means[labels]
@@ -47,7 +55,7 @@ class _Problem(NamedTuple):
 class LinearRefitter:
     """As `LogisticRefitter`. The logits are for equal priors."""
 
-    def __init__(self, design: Floats, labels: Ints, weights: Floats, classes: int) -> None:
+    def __init__(self, design: Floats, labels: Truth, weights: Floats, classes: int) -> None:
         self._design, self._labels, self._classes = design, labels, classes
         self._whole = _Problem.of(design, labels, weights, classes)
         self._full = self._whole.solve(np.arange(design.shape[1]))
@@ -61,7 +69,7 @@ class LinearRefitter:
         x = np.where(seen, x, 0)
         coefficients = self._without(seen, [cohort is None for cohort in cohorts])
         whole = self._whole
-        intercepts = -np.vecdot(coefficients, whole.centre + whole.means / 2)
+        intercepts = whole.level - np.vecdot(coefficients, whole.centre + whole.means / 2)
         for i, cohort in enumerate(cohorts):
             if cohort is not None:
                 rows, columns = cohort.at, np.flatnonzero(seen[i])
@@ -69,10 +77,12 @@ class LinearRefitter:
                     self._design[rows], self._labels[rows], cohort.weights, self._classes
                 )
                 coefficients[i][:, columns] = own.solve(columns)
-                intercepts[i] = -np.vecdot(coefficients[i], own.centre + own.means / 2)
+                intercepts[i] = own.level - np.vecdot(coefficients[i], own.centre + own.means / 2)
         coefficients *= x[:, None]
         logits = coefficients.sum(axis=2) + intercepts
-        return logits - logits.mean(axis=1, keepdims=True), coefficients
+        if not is_numeric(self._labels):
+            logits -= logits.mean(axis=1, keepdims=True)
+        return logits, coefficients
 
     def _without(self, seen: Mask, wanted: list[bool]) -> Floats:
         """(samples, classes, columns): the fit on all rows and each sample's own columns."""

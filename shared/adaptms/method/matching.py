@@ -79,7 +79,7 @@ class Matcher:
         size = self._size if near else len(distance)
 
         chosen, widened = [], []
-        for name, rows in zip(self._task.classes, self._by_class, strict=True):
+        for name, rows in zip(self._task.groups, self._by_class, strict=True):
             inside = rows[broken[rows] == 0] if limits else rows
             chosen.append(inside[_nearest(distance[inside], size)])
             if len(inside) < min(self._floor, len(rows)):
@@ -95,7 +95,7 @@ class Matcher:
         size, per_class, digest = self._identify(cohort) if cohort.matched else self._all_rows
         return CohortSummary(
             size=size,
-            per_class=dict(zip(self._task.classes, per_class, strict=True)),
+            per_class=dict(zip(self._task.groups, per_class, strict=True)),
             hash=digest,
             widened=cohort.widened,
             balance={
@@ -145,7 +145,7 @@ class Matcher:
         after = self._class_means(values[cohort.index], self._labels[cohort.index])
         return Balance(
             sample=sample,
-            means=dict(zip(self._task.classes, after, strict=True)),
+            means=dict(zip(self._task.groups, after, strict=True)),
             smd=_widest(after, deviation),
             smd_unmatched=_widest(before, deviation),
         )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptms.domain.monitoring import Accuracy
+from adaptms.domain.summary import EstimateAccuracy
 from adaptms.domain.types import Floats, Ints, Mask
 
 
@@ -143,6 +144,33 @@ def summary(truth: Ints, probabilities: Floats, subjects: Sequence[str] | None =
         "specificity": specificity(truth, probabilities),
     }
     return Accuracy(n=len(truth), **{k: None if math.isnan(v) else v for k, v in measures.items()})
+
+
+def spearman(one: Floats, other: Floats, weights: Floats | None = None) -> float:
+    """The correlation of two sets of numbers' ranks, which ties share."""
+    if len(one) < 2 or np.ptp(one) == 0 or np.ptp(other) == 0:
+        return math.nan
+    [[first, both], [_, second]] = np.cov(_ranks(one), _ranks(other), aweights=weights, ddof=0)
+    return float(both / math.sqrt(first * second))
+
+
+def estimate_accuracy(truth: Floats, estimates: Floats) -> EstimateAccuracy:
+    """For labels that are numbers. `estimates` is (n, 3): each with its interval's ends."""
+    if not len(truth):
+        return EstimateAccuracy()
+    value, low, high = estimates.T
+    return EstimateAccuracy(
+        spearman=None if math.isnan(rho := spearman(truth, value)) else rho,
+        mean_error=np.abs(value - truth).mean(),
+        bias=(value - truth).mean(),
+        coverage=((low <= truth) & (truth <= high)).mean(),
+        width=np.median(high - low),
+    )
+
+
+def _ranks(values: Floats) -> Floats:
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[level])
 
 
 def _auc_with_influence(truth: Ints, probabilities: Floats) -> tuple[float, Floats]:

@@ -21,7 +21,9 @@ from adaptms.method.matching import MATCHING_FIELDS
 from adaptms.method.pipeline import Pipeline
 from adaptms.method.profile import Profile
 from adaptms.method.proteins import Catalogue
+from adaptms.method.ranks import Ranks
 from adaptms.method.recipe import Recipe
+from adaptms.method.ruler import Ruler
 from adaptms.method.site_effects import SiteEffect, Yardstick
 from adaptms.method.table import Table
 
@@ -91,7 +93,7 @@ class Model:
                 )
 
     def held_out(self) -> Floats:
-        """(rows, classes): each row's probabilities at equal priors, never having been seen."""
+        """Each row's `Outcome.answer`, at equal priors, never having been seen."""
         if self.cross_fitted is None:
             raise InputError("the model has no held-out scores: fit it with cross_fit=True")
         return self.cross_fitted.copy()
@@ -110,8 +112,8 @@ class Model:
             recipe=pipeline.recipe_summary,
             samples=len(self.sample_ids),
             subjects=len(set(self.subjects)),
-            per_class=dict(zip(self.task.classes, counts, strict=True)),
-            metrics=_metrics(self.table.labels, self.cross_fitted),
+            per_class=dict(zip(self.task.groups, counts, strict=True)),
+            metrics=_metrics(self.table, self.cross_fitted),
             quantity=self.quantity,
             columns=tuple(self.table.inputs),
             notes=tuple(self.notes),
@@ -183,15 +185,19 @@ def _pipeline(task: Task, table: Table, saved: Json) -> Pipeline:
         "calibration": Calibrator,
         "matched_calibration": Calibrator,
         "factors": Factors,
-        "yardstick": Yardstick,
+        "yardstick": Ruler if task.numeric else Yardstick,
+        "ranks": Ranks,
     }
     built = {name: part(**saved[name]) for name, part in parts.items() if saved.get(name)}
     return Pipeline(task, table, **saved | built)
 
 
-def _metrics(labels: Ints, probabilities: Floats | None) -> Metrics:
+def _metrics(table: Table, probabilities: Floats | None) -> Metrics:
     if probabilities is None:
         return Metrics()
+    if table.numbers is not None:
+        return Metrics.extending(metrics.estimate_accuracy(table.numbers, probabilities))
+    labels = table.labels
     return Metrics(
         auc=metrics.auc(labels, probabilities),
         brier=metrics.balanced_brier(labels, probabilities),

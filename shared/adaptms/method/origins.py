@@ -8,6 +8,7 @@ from adaptms.method.levelled import Levelled
 from adaptms.method.robust import blocks, observed_mean, zero_gaps
 
 _ROUNDS = 20  # of fitting classes and sites in turn
+_SEXTILES = (-0.97, -0.43, 0.0, 0.43, 0.97)  # of normal scores
 
 
 def fitting_origins(origin: Origin, known: list[Origin]) -> list[int]:
@@ -25,9 +26,12 @@ def fitting_origins(origin: Origin, known: list[Origin]) -> list[int]:
 def origin_offsets(reference: Levelled) -> Floats:
     """Each origin's difference from the largest, class for class, so that case mix is none."""
     table, labels = reference.table, reference.labels
+    if reference.ranks:  # a number's halves would leave much of the case mix in
+        labels = np.searchsorted(_SEXTILES, reference.truth)
+    classes = labels.max() + 1
     origins, count = table.origin_codes[reference.rows], len(table.origins)
     known = np.flatnonzero(origins >= 0)
-    cells, cell_of = np.unique((origins * table.classes + labels)[known], return_inverse=True)
+    cells, cell_of = np.unique((origins * classes + labels)[known], return_inverse=True)
     members = np.zeros((len(cells), len(labels)), dtype=np.float32)
     members[cell_of, known] = table.shares[reference.rows[known]]
     found = []
@@ -37,9 +41,7 @@ def origin_offsets(reference: Levelled) -> Floats:
         # Single precision keeps its digits for the squares only near zero.
         values = zero_gaps(values - observed_mean(values, np.ones(len(values), np.float32)))
         size, total, squares = (members @ own for own in (seen, values, values * values))
-        found.append(
-            _two_way(cells // table.classes, cells % table.classes, count, size, total, squares)
-        )
+        found.append(_two_way(cells // classes, cells % classes, count, size, total, squares))
     gaps, sizes, squares, freedom = (
         np.concatenate(own, axis=-1) for own in zip(*found, strict=True)
     )

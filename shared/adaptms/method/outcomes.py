@@ -12,6 +12,7 @@ from adaptms.domain.conditions import in_words
 from adaptms.domain.outcome import (
     CohortSummary,
     Contribution,
+    Estimate,
     NoCall,
     Outcome,
     Quality,
@@ -21,6 +22,9 @@ from adaptms.domain.outcome import (
 )
 from adaptms.domain.sample import Sample
 from adaptms.domain.standing import SiteStanding, Standing, origin_of
+from adaptms.domain.types import Floats
+from adaptms.method.estimation import Estimation
+from adaptms.method.matching import Cohort
 from adaptms.method.model import Model
 from adaptms.method.pipeline import Pipeline, Refit
 from adaptms.method.prediction import Prediction
@@ -64,37 +68,60 @@ def explain(
     pipeline: Pipeline,
     located: Located,
     quality: Quality,
-    found: Prediction | NoCall,
+    found: Prediction | Estimation | NoCall,
 ) -> Outcome:
     if isinstance(found, NoCall):
         return found.outcome(quality, _scoring(model, pipeline, located)(notes=tuple(model.notes)))
-    classes, refit = model.task.classes, found.refit
-    plausible = tuple(compress(classes, found.plausible))
-    towards = 1 if len(classes) == 2 else found.call
+    task, classes, refit = model.task, model.task.classes, found.refit
     cohort = pipeline.matcher.describe(found.cohort, sample.metadata)
     effect, origin = found.effect, origin_of(sample.metadata)
     standing = effect.standing(origin, unlike=found.unlike) if effect else None
     notes = [*model.notes, *_notes(sample, refit, cohort)]
-    code = reason = None
-    if len(plausible) > 1:
-        code, reason = _doubt(model, pipeline, plausible, standing)
-    elif standing and standing.state != Standing.QUALIFIED:
-        notes.append(f"{standing.words}; the call is clear enough to withstand a site's offset")
+    code = reason = call = probabilities = estimate = towards = None
+    plausible: tuple[str, ...] = ()
+    if isinstance(found, Estimation):
+        value, low, high = found.numbers
+        unit = task.numeric.unit if task.numeric else ""
+        estimate = Estimate(
+            value=value,
+            low=low,
+            high=high,
+            level=1 - task.alpha,
+            baseline=found.baseline,
+            unit=unit,
+        )
+        parts = refit.parts[0] * found.slope
+        code, reason = _doubt_on_estimate(model, pipeline, found.cohort, standing)
+    else:
+        call, probabilities = (
+            classes[found.call],
+            dict(zip(classes, found.probabilities, strict=True)),
+        )
+        plausible = tuple(compress(classes, found.plausible))
+        # In log-odds of one class against the mean of the others.
+        index = 1 if len(classes) == 2 else found.call
+        towards = classes[index]
+        parts = refit.parts[index] * (found.slope * len(classes) / (len(classes) - 1))
+        if len(plausible) > 1:
+            code, reason = _doubt(model, pipeline, plausible, standing)
+        elif standing and standing.state != Standing.QUALIFIED:
+            notes.append(f"{standing.words}; the call is clear enough to withstand a site's offset")
     return Outcome(
         status="uncertain" if code else "called",
-        call=classes[found.call],
-        probabilities=dict(zip(classes, found.probabilities, strict=True)),
+        call=call,
+        probabilities=probabilities,
+        estimate=estimate,
         reason=reason,
         reason_code=code,
         standing=standing,
-        contributions=_contributions(sample, model, refit, towards, found.slope),
+        contributions=_contributions(sample, model, refit, parts),
         quality=quality,
         provenance=_scoring(model, refit.pipeline, located)(
             cohort=cohort,
             notes=tuple(notes),
             reselected=refit.pipeline is not pipeline,
             plausible=plausible,
-            contributions_towards=classes[towards],
+            contributions_towards=towards,
         ),
     )
 
@@ -113,7 +140,7 @@ def _scoring(model: Model, pipeline: Pipeline, located: Located) -> partial[Scor
         feature_list=names.version,
         recipe=pipeline.recipe_summary,
         cross_fitted=pipeline.profile is not model.pipelines[0].profile,
-        prevalence=dict(zip(model.task.classes, model.priors.tolist(), strict=True)),
+        prevalence=dict(zip(model.task.classes, model.priors.tolist(), strict=True)) or None,
     )
 
 
@@ -121,26 +148,44 @@ def _doubt(
     model: Model, pipeline: Pipeline, plausible: tuple[str, ...], standing: SiteStanding | None
 ) -> tuple[ReasonCode, str]:
     reason = f"more than one class is plausible: {', '.join(plausible)}"
-    sure = pipeline.calibration.thresholds.all()
+    sure = pipeline.calibration.is_sure
     if sure and (model.at_chance or pipeline.at_chance):
         return ReasonCode.AT_CHANCE, f"{reason}; the model does no better than chance"
     if standing and standing.state != Standing.QUALIFIED:
-        code = ReasonCode.UNQUALIFIED_SITE if standing.lacking else ReasonCode.UNLIKE_REFERENCE
-        return ReasonCode.DRIFTED_SITE if standing.drift else code, f"{reason}; {standing.words}"
+        return _code_of(standing), f"{reason}; {standing.words}"
     if sure:
         return ReasonCode.SEVERAL_PLAUSIBLE, reason
     small = f"the reference is too small to rule out each at alpha {pipeline.task.alpha:g}"
     return ReasonCode.SMALL_REFERENCE, f"{reason}; {small}"
 
 
+def _doubt_on_estimate(
+    model: Model, pipeline: Pipeline, cohort: Cohort, standing: SiteStanding | None
+) -> tuple[ReasonCode, str] | tuple[None, None]:
+    calibration = pipeline.calibration_for(cohort)
+    if not calibration.is_sure:
+        small = f"the reference is too small for a {1 - pipeline.task.alpha:.0%} interval"
+        return ReasonCode.SMALL_REFERENCE, small
+    if model.at_chance or calibration.at_chance:
+        return ReasonCode.AT_CHANCE, "the model does no better than chance"
+    if standing and standing.state != Standing.QUALIFIED:
+        return _code_of(standing), f"the interval is widened, and unproven here: {standing.words}"
+    return None, None
+
+
+def _code_of(standing: SiteStanding) -> ReasonCode:
+    if standing.drift:
+        return ReasonCode.DRIFTED_SITE
+    return ReasonCode.UNQUALIFIED_SITE if standing.lacking else ReasonCode.UNLIKE_REFERENCE
+
+
 def _contributions(
-    sample: Sample, model: Model, refit: Refit, towards: int, slope: float
+    sample: Sample, model: Model, refit: Refit, parts: Floats
 ) -> tuple[Contribution, ...]:
-    """In log-odds of one class against the mean of the others."""
-    names, classes = _listing(model, refit.pipeline), len(refit.logits)
-    parts = refit.parts[towards] * (slope * classes / (classes - 1))
+    names = _listing(model, refit.pipeline)
     # Rounded, so that twin proteins come in the same order in every batch.
-    order = np.abs(parts).round(6).argsort(kind="stable")[: -_CONTRIBUTIONS - 1 : -1]
+    sizes = np.abs(refit.parts[0] if model.task.numeric else parts)
+    order = sizes.round(6).argsort(kind="stable")[: -_CONTRIBUTIONS - 1 : -1]
     values = refit.values
     if len(parts) > len(values):
         values = np.append(values, refit.pipeline.clinical.values(sample.metadata))

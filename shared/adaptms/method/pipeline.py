@@ -21,6 +21,7 @@ from adaptms.method.levelled import Levelled
 from adaptms.method.matching import Cohort, Matcher
 from adaptms.method.origins import fitting_origins
 from adaptms.method.profile import Profile
+from adaptms.method.ranks import Ranks
 from adaptms.method.refit import Rows
 from adaptms.method.runs import Runs
 from adaptms.method.selection import select_members
@@ -60,6 +61,7 @@ class Pipeline:
     offsets: Floats | None = None  # (the table's origins, proteins); None for a single origin
     yardstick: Yardstick | None = None
     effects: Sequence[SiteEffect] = ()  # of the table's origins
+    ranks: Ranks | None = None  # of a numeric task, whose "logits" are one normal score
 
     @cached_property
     def settings(self) -> Settings:
@@ -75,7 +77,7 @@ class Pipeline:
 
     @cached_property
     def reference(self) -> Levelled:
-        return Levelled(self.table, self.rows, self.shifts, self.offsets, self.scores)
+        return Levelled(self.table, self.rows, self.shifts, self.offsets, self.scores, self.ranks)
 
     @cached_property
     def features(self) -> Ints:
@@ -109,7 +111,7 @@ class Pipeline:
         task, first = self.task, self.members[0].recipe
         return RecipeSummary(
             method=task.method,
-            selector="panel" if task.panel else task.selector,
+            selector="panel" if task.panel else "correlation" if task.numeric else task.selector,
             classifier=classifier_of(task),
             top=first.top,
             c=first.c,

@@ -13,7 +13,7 @@ from adaptms.method.matching import Cohort
 from adaptms.method.model import Model
 from adaptms.method.pipeline import Pipeline, Refit
 from adaptms.method.runs import Runs
-from adaptms.method.site_effects import SiteEffect
+from adaptms.method.site_effects import SiteEffect, Yardstick
 
 _KNIFE_EDGE = 1e-4  # in log probability: far more than the solver's error
 _CERTAIN = 50.0  # in log-odds
@@ -75,21 +75,27 @@ def calibrate(pipeline: Pipeline, logits: Floats, cohorts: Sequence[Cohort]) -> 
     return np.asarray(logits * slopes[:, None] + [own.intercepts for own in calibrations])
 
 
+def effects_on(runs: Runs, yardstick: Yardstick) -> tuple[list[SiteEffect], list[bool]]:
+    """Each run's site effect, and whether the run is unlike the others from there."""
+    effects = [effect or yardstick.unseen for effect in runs.effects]
+    usual = np.array([effect.distance for effect in effects])
+    unlike = (runs.comparison.distance > yardstick.unlike * usual).tolist()
+    # What was learnt of its site may not hold for such a run.
+    unknown = yardstick.unseen.variance
+    return [
+        replace(effect, variance=unknown) if odd else effect
+        for effect, odd in zip(effects, unlike, strict=True)
+    ], unlike
+
+
 def allow_for_sites(pipeline: Pipeline, runs: Runs, logits: Floats) -> AtSite:
     """Take each site's offset out of calibrated logits, and allow for what is unknown of it."""
     count, classes = logits.shape
     if (yardstick := pipeline.yardstick) is None:
         same = logits[:, None].repeat(classes, axis=1)
         return AtSite(logits, np.ones(count), same, [None] * count, [False] * count)
-    effects = [effect or yardstick.unseen for effect in runs.effects]
+    effects, unlike = effects_on(runs, yardstick)
     usual = np.array([effect.distance for effect in effects])
-    unlike = (runs.comparison.distance > yardstick.unlike * usual).tolist()
-    # What was learnt of its site may not hold for a run that is unlike the site's others.
-    unknown = yardstick.unseen.variance
-    effects = [
-        replace(effect, variance=unknown) if odd else effect
-        for effect, odd in zip(effects, unlike, strict=True)
-    ]
     gains, variances = np.array([(effect.gain, effect.variance) for effect in effects]).T
     restored = yardstick.restoring(usual) * np.ones(count)
     moved = logits * restored[:, None] - [effect.offset for effect in effects]

@@ -12,25 +12,26 @@ from scipy.special import bdtrc
 from adaptms.domain.errors import InputError
 from adaptms.domain.folds import FOLDS
 from adaptms.domain.outcome import NoCall, Outcome, ReasonCode
+from adaptms.domain.result import ResultBrief
 from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.standing import Basis, Drift, Origin, SiteStanding, origin_of
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Ints
+from adaptms.domain.types import Floats, Ints, Truth
 from adaptms.method.factors import class_means
-from adaptms.method.held_out import subject_shares
 from adaptms.method.model import Model
 from adaptms.method.origins import fitting_origins
 from adaptms.method.pipeline import Pipeline
 from adaptms.method.prediction import calibrate
 from adaptms.method.profile import shifts_from
 from adaptms.method.quality import check_quality, wrong_kind
-from adaptms.method.robust import centre_and_scale, observed_mean
+from adaptms.method.robust import CLIP, centre_and_scale, observed_mean
 from adaptms.method.site_effects import SiteEffect, Yardstick
 from adaptms.method.sites import Offsets, SiteOffsets, estimate
 
 _RECENT_RUNS, _FEWEST_RUNS = 20, 10
 _RECENT_LABELS = 40  # per class
 _DRIFT_LEVEL = 0.005  # low, since the test is made again with every label
+_SLACK = 1.5  # times `alpha`: how often an honest site's intervals may miss
 _AS_THEY_ARE = SiteEffect([])  # stands for the effect of runs that are to get no other offsets
 
 
@@ -102,8 +103,8 @@ def qualify(
     return SiteOffsets(basis, len(site.samples), names, sets, model.id, supersedes)
 
 
-def find_drift(task: Task, results: Sequence[tuple[Outcome, int | None]]) -> Drift | None:
-    """From one origin's outcomes, oldest first, each with its true class where that is known."""
+def find_drift(task: Task, results: Sequence[tuple[Outcome, float | None]]) -> Drift | None:
+    """From one origin's outcomes, oldest first, each with its class or number, if known."""
     unlike = [
         outcome.standing.unlike if outcome.standing else True
         for outcome, _ in results
@@ -112,13 +113,28 @@ def find_drift(task: Task, results: Sequence[tuple[Outcome, int | None]]) -> Dri
     ][-_RECENT_RUNS:]
     if len(unlike) >= _FEWEST_RUNS and 2 * sum(unlike) >= len(unlike):
         return Drift.RUNS
-    for index, name in enumerate(task.classes):
-        own = [outcome for outcome, truth in results if truth == index and outcome.call]
-        own = own[-_RECENT_LABELS:]
-        wrong = sum(outcome.status == "called" and outcome.call != name for outcome in own)
-        if wrong and bdtrc(wrong - 1, len(own), task.alpha) < _DRIFT_LEVEL / len(task.classes):
+    groups, rate = len(task.classes) or 1, task.alpha * (_SLACK if task.numeric else 1)
+    for index in range(groups):
+        errors = [
+            is_wrong(task, outcome, truth)
+            for outcome, truth in results
+            if truth is not None and (outcome.estimate or (truth == index and outcome.call))
+        ][-_RECENT_LABELS:]
+        if (
+            any(errors)
+            and bdtrc(sum(errors) - 1, len(errors), min(rate, 1)) < _DRIFT_LEVEL / groups
+        ):
             return Drift.ERRORS
     return None
+
+
+def is_wrong(task: Task, said: Outcome | ResultBrief, truth: float) -> bool:
+    """Whether it was called, and as another class or with an interval that misses the number."""
+    if said.status != "called":
+        return False
+    return (
+        not said.estimate.holds(truth) if said.estimate else said.call != task.classes[int(truth)]
+    )
 
 
 def _is_qualified(origin: Origin, pipeline: Pipeline) -> bool:
@@ -176,7 +192,7 @@ class _Site(NamedTuple):
         routes: dict[Pipeline | NoCall, list[int]] = defaultdict(list)
         for i, sample in enumerate(self.samples):
             routes[self.model.pipeline_for(sample)].append(i)
-        logits = np.empty((len(self.samples), len(self.model.priors)))
+        logits = np.empty((len(self.samples), len(self.model.task.classes) or 1))
         distances = np.empty(len(logits))
         for pipeline, index in routes.items():
             assert isinstance(pipeline, Pipeline)
@@ -197,11 +213,14 @@ def _from_labels(site: _Site, yardstick: Yardstick) -> tuple[Ints, list[Offsets]
     """One set from all subjects, and one without each fold of them."""
     model, (proteins, anchors) = site.model, _proteins(site.model)
     expected, noise = _expected(model, proteins, anchors)
-    labels = np.array([model.task.class_of(sample.metadata) for sample in site.samples])
-    gaps = site.values[:, proteins] - expected[labels]
+    labels = np.array([model.task.truth_of(sample.metadata) for sample in site.samples])
+    if ranks := model.pipelines[0].ranks:
+        labels = ranks.score(labels).clip(-CLIP, CLIP)
+    gaps = site.values[:, proteins] - _like(model.pipelines[0], expected, labels)
     subjects = [sample.subject for sample in site.samples]
     numbers = {subject: i for i, subject in enumerate(dict.fromkeys(subjects))}
-    subject_of, shares = np.array([numbers[own] for own in subjects]), subject_shares(subjects)
+    subject_of = np.array([numbers[own] for own in subjects])
+    shares = 1 / np.bincount(subject_of)[subject_of]
     sets = []
     for fold in range(-1, min(FOLDS, len(numbers))):
         kept = subject_of % FOLDS != fold
@@ -215,6 +234,16 @@ def _from_labels(site: _Site, yardstick: Yardstick) -> tuple[Ints, list[Offsets]
         ids, names = [s.id for s in left_out], list(dict.fromkeys(s.subject for s in left_out))
         sets.append(Offsets(shift, values, ids, names, effect))
     return proteins, sets
+
+
+def _like(pipeline: Pipeline, means: Floats, labels: Truth) -> Floats:
+    """Each label's class's `means`; for a number, its place on the line through the two halves'."""
+    if not pipeline.ranks:
+        return np.asarray(means[labels])
+    reference = pipeline.reference
+    shares = pipeline.table.shares[reference.rows]
+    [[low], [high]] = class_means(reference.truth[:, None], reference.labels, shares)
+    return np.asarray(means[0] + np.outer((labels - low) / (high - low), means[1] - means[0]))
 
 
 def _expected(model: Model, proteins: Ints, anchors: Ints) -> tuple[Floats, Floats]:

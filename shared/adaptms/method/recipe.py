@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptms.domain.types import Floats, Ints
+from adaptms.domain.types import Floats, Truth
+from adaptms.method.factors import explained, is_numeric
 from adaptms.method.robust import CLIP, centre_and_scale, observed_mean, zero_gaps
 
 
@@ -55,15 +56,20 @@ class Scaling(NamedTuple):
         return zero_gaps(self.apply(values))
 
 
-def effect_sizes(design: Floats, labels: Ints, weights: Floats, scale: Floats) -> Floats:
+def effect_sizes(design: Floats, labels: Truth, weights: Floats, scale: Floats) -> Floats:
     """Per column, the standardised effect, leaning a quarter of the way to the log fold change.
 
     The first says what separates the reference's classes. The second says what will still do so
     under another site's offsets, which are in log units.
     """
-    members = (labels == np.c_[: labels.max() + 1]) * weights
-    members /= members.sum(axis=1, keepdims=True)
-    means = members @ design
-    within = (members @ design**2 - means**2).mean(axis=0)
+    if is_numeric(labels):
+        middle, expected = explained(design, labels, weights)
+        between = np.average((expected - middle) ** 2, axis=0, weights=weights)
+        within = np.average((design - expected) ** 2, axis=0, weights=weights)
+    else:
+        members = (labels == np.c_[: labels.max() + 1]) * weights
+        members /= members.sum(axis=1, keepdims=True)
+        means = members @ design
+        between, within = means.var(axis=0), (members @ design**2 - means**2).mean(axis=0)
     # The constants keep one protein from taking all the weight, and any from having none.
-    return np.asarray(np.sqrt((means.var(axis=0) + 1e-6) / (within + 0.1) * np.sqrt(scale)))
+    return np.asarray(np.sqrt((between + 1e-6) / (within + 0.1) * np.sqrt(scale)))

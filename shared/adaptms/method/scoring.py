@@ -1,13 +1,15 @@
 """Score samples: intersect, match the cohort, refit, predict."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from adaptms.domain.outcome import NoCall, Outcome, ProteinInCohort
 from adaptms.domain.sample import Sample
 from adaptms.domain.types import Floats, Ints, Metadata
+from adaptms.method.estimation import Estimation, estimate
 from adaptms.method.model import Model
 from adaptms.method.outcomes import explain
 from adaptms.method.pipeline import Pipeline
@@ -21,16 +23,18 @@ from adaptms.method.site_effects import SiteEffect
 from adaptms.method.sites import SiteOffsets
 
 Offsets = Sequence[SiteOffsets | None]
+Found = Prediction | Estimation | NoCall
 
 
-def classify(runs: Runs, model: Model, pipeline: Pipeline) -> list[Prediction | NoCall]:
+def classify(runs: Runs, model: Model, pipeline: Pipeline) -> list[Found]:
     """Classify each run with a model refitted on the proteins it has, or say why not."""
     no_calls = [check_quality(run, pipeline, model.quantity) for run in runs.measures]
     usable = runs.take([i for i, no_call in enumerate(no_calls) if not no_call])
     cohorts = [pipeline.matcher.match(subject) for subject in usable.metadata]
     refits = pipeline.refit(usable, cohorts)
-    predictions = iter(predict(model, pipeline, usable, cohorts, refits))
-    return [no_call or next(predictions) for no_call in no_calls]
+    conclude = estimate if model.task.numeric else partial(predict, model)
+    found: Iterator[Found] = iter(conclude(pipeline, usable, cohorts, refits))
+    return [no_call or next(found) for no_call in no_calls]
 
 
 def score(samples: Sequence[Sample], model: Model, offsets: Offsets | None = None) -> list[Outcome]:
@@ -52,15 +56,17 @@ def score(samples: Sequence[Sample], model: Model, offsets: Offsets | None = Non
 
 
 def score_matrix(values: Floats, metadata: Sequence[Metadata], model: Model) -> Floats:
-    """Only the probabilities, for new subjects laid out on `model.proteins`; NaN for a no-call."""
-    pipeline, probabilities = model.pipelines[0], np.full((len(values), len(model.priors)), np.nan)
+    """Only `Outcome.answer`, for new subjects laid out on `model.proteins`; NaN for a no-call."""
+    pipeline, answers = model.pipelines[0], np.full((len(values), model.task.answer_size), np.nan)
     for first in range(0, len(values), BATCH):
         some = slice(first, first + BATCH)
         runs = pipeline.intersect(values[some], metadata[some])
         for row, found in enumerate(classify(runs, model, pipeline), first):
             if isinstance(found, Prediction):
-                probabilities[row] = found.probabilities
-    return probabilities
+                answers[row] = found.probabilities
+            elif isinstance(found, Estimation):
+                answers[row] = found.numbers
+    return answers
 
 
 def _outcomes(
@@ -69,7 +75,7 @@ def _outcomes(
     """`route` is the pipeline for these samples, or the reason that there is none."""
     pipeline = model.pipelines[0] if isinstance(route, NoCall) else route
     runs, located = _intersect(samples, offsets, model, pipeline)
-    results: Sequence[Prediction | NoCall]
+    results: Sequence[Found]
     results = [route] * len(samples) if isinstance(route, NoCall) else classify(runs, model, route)
     outcomes = []
     for i, (sample, found) in enumerate(zip(samples, results, strict=True)):
@@ -118,7 +124,7 @@ def cohort_values(
     values, labels = pipeline.reference.values(wanted)[index], pipeline.reference.labels[index]
     boxes = {
         name: quantiles(values[labels == k].T, (0, 0.25, 0.5, 0.75, 1)).T
-        for k, name in enumerate(model.task.classes)
+        for k, name in enumerate(model.task.groups)
     }
     return {
         protein: ProteinInCohort(

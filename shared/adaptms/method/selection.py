@@ -8,7 +8,7 @@ import numpy as np
 
 from adaptms.domain.folds import FOLDS
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Ints, Mask
+from adaptms.domain.types import Floats, Ints, Mask, Truth
 from adaptms.method.ensemble import Member
 from adaptms.method.factors import loadings_on
 from adaptms.method.levelled import Levelled
@@ -30,19 +30,23 @@ def select_members(
     labels, subsets = reference.labels, _subset_weights(task, reference.table, reference.rows)
     adjusted = [recipe.adjusts and reference.scores is not None for recipe in recipes]
     classes = [labels == k for k in range(len(task.classes))]
+    truth = reference.truth
     # Of each block, a forest needs the values, and a test only their moments.
     kept: dict[bool, list[Floats]] = {adjusts: [] for adjusts in adjusted}
     for some in blocks(proteins, len(labels)):
         plain = _standardised(task, reference.values(some, np.float32))
         for adjusts, own in kept.items():
             block = _adjusted(plain, reference, subsets.mean(axis=0)) if adjusts else plain
-            if task.selector != "forest":
+            if task.numeric:
+                block = _correlation_scores(task, block, truth, subsets)
+            elif task.selector != "forest":
                 block = np.stack([_moments(block[k], subsets[:, k]) for k in classes], axis=1)
             own.append(block)
     measure = _importances if task.selector == "forest" else partial(_test_scores, task)
+    joined = {adjusts: np.concatenate(own, axis=-1) for adjusts, own in kept.items()}
     scores = {
-        adjusts: list(measure(np.concatenate(own, axis=-1), labels, subsets))
-        for adjusts, own in kept.items()
+        adjusts: [own] if task.numeric else list(measure(own, labels, subsets))
+        for adjusts, own in joined.items()
     }
     members = []
     for recipe, adjusts in zip(recipes, adjusted, strict=True):
@@ -81,7 +85,7 @@ def _standardised(task: Task, block: Floats) -> Floats:
 
 def _adjusted(block: Floats, reference: Levelled, weights: Floats) -> Floats:
     assert reference.scores is not None
-    loadings = loadings_on(reference.scores, block, reference.labels, weights)
+    loadings = loadings_on(reference.scores, block, reference.truth, weights)
     return np.asarray(block - reference.scores.astype(np.float32) @ loadings)
 
 
@@ -98,6 +102,19 @@ def _test_scores(task: Task, moments: Floats, labels: Ints, weights: Floats) -> 
     for compared in map(list, tests):
         score = significance(count[compared], total[compared], squares[compared])
         yield np.where(testable[compared].all(axis=0), score, 0)
+
+
+def _correlation_scores(task: Task, values: Floats, truth: Truth, weights: Floats) -> Floats:
+    """(subsets, proteins): as `significance`, for each protein's correlation with a number."""
+    count, total, squares = _moments(values, weights)
+    pulls = (weights * truth).astype(np.float32)
+    own, products, _ = _moments(values, pulls)
+    own_squares, size = (pulls * truth) @ (values == values), np.maximum(count, 1e-9)
+    spreads = (squares - total**2 / size) * (own_squares - own**2 / size)
+    explained = (products - total * own / size) ** 2 / np.maximum(spreads, 1e-6)
+    score = -np.maximum(count - 2.5, 0.1) * np.log1p(-np.minimum(explained, 1 - 1e-6))
+    testable = count >= settings_of(task).min_seen_share * weights.sum(axis=1, keepdims=True)
+    return np.where(testable, score, 0)
 
 
 def _moments(values: Floats, weights: Floats) -> Floats:

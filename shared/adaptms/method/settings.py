@@ -63,8 +63,21 @@ METHODS = {
 }
 
 
+NUMERIC = replace(
+    METHODS["auto"],
+    # Many proteins follow a score a little, so what moves them together hides more of it.
+    recipes=(
+        Recipe(top=100, c=0.01, weighting=0),
+        Recipe(top=100, c=0.01, weighting=1, adjusts=True),
+        Recipe(top=10, c=0.1, weighting=2, adjusts=True),
+    ),
+    shares_top=False,
+    discounts_distance=False,  # the interval widens instead
+)
+
+
 def settings_of(task: Task) -> Settings:
-    return METHODS[task.method]
+    return NUMERIC if task.numeric else METHODS[task.method]
 
 
 def classifier_of(task: Task) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from adaptms.domain.standing import Basis, Drift, Origin, SiteStanding, Standing
-from adaptms.domain.types import Floats, Ints, Mask
+from adaptms.domain.types import Floats, Ints, Mask, Truth
 from adaptms.method.factors import class_means
 
 # To qualify. The offset is then known to a third of the scatter within a class.
@@ -36,6 +36,7 @@ class SiteEffect:
     evidence: int = 0
     lacking: int = 0
     drift: Drift | None = None
+    spread: float = 1.0  # of a numeric task's errors, against the reference's
 
     def standing(self, origin: Origin, *, unlike: bool = False) -> SiteStanding:
         state = Standing.UNQUALIFIED if self.lacking or unlike else Standing.QUALIFIED
@@ -67,7 +68,7 @@ class Yardstick:
     def fit(
         cls,
         logits: Floats,
-        labels: Ints,
+        labels: Truth,
         weights: Floats,
         distances: Floats,
         *,
@@ -75,10 +76,14 @@ class Yardstick:
         furthest: float,
     ) -> "Yardstick":
         """Beyond `furthest` times the typical distance, a run is always unlike the reference."""
-        means, gap, scatter = separation(logits, labels, weights)
+        means, gap, scatter = cls.measure(logits, labels, weights)
         typical, far = np.maximum(np.quantile(distances, (0.5, _UNLIKE_LEVEL)), 0.5).tolist()
         unlike = float(np.clip(far / typical, _NEAREST_UNLIKE, furthest))
         return cls(means, gap, max(scatter, 1e-6), typical, unlike, discounted)
+
+    @staticmethod
+    def measure(logits: Floats, truth: Truth, weights: Floats) -> tuple[Floats, float, float]:
+        return separation(logits, truth, weights)
 
     @cached_property
     def unseen(self) -> SiteEffect:
@@ -94,7 +99,7 @@ class Yardstick:
     def from_labels(
         self,
         logits: Floats,
-        labels: Ints,
+        labels: Truth,
         shares: Floats,
         distances: Floats,
         subjects: int,
@@ -122,12 +127,19 @@ class Yardstick:
         squares = weights @ ((logits - offset - gain * expected) ** 2).sum(axis=1)
         freedom = max(shares.sum() - 1, 0) * (len(self.means) - 1)
         noise = max(float((squares + _SCATTER_PRIOR) / (freedom + _SCATTER_PRIOR)), 1.0)
-        # Runs are nearer to offsets that they helped to place than the next one will be.
-        distance = np.median(distances) * np.sqrt((subjects + 1) / max(subjects - 1, 1))
-        return SiteEffect(
+        return replace(
+            self.labelled(distances, subjects),
             offset=offset.tolist(),
             gain=own + (1 - own) * min(max(gain / noise, _MIN_GAIN), 1.0),
             variance=min(float(variance) * noise, self.unseen.variance),
+        )
+
+    def labelled(self, distances: Floats, subjects: int) -> SiteEffect:
+        """What a site's labelled runs show, whatever their scores."""
+        # Runs are nearer to offsets that they helped to place than the next one will be.
+        distance = np.median(distances) * np.sqrt((subjects + 1) / max(subjects - 1, 1))
+        return SiteEffect(
+            offset=[],
             distance=max(float(distance), self.distance),
             evidence=subjects,
             lacking=max(NEEDED["labelled"] - subjects, 0),
@@ -138,7 +150,7 @@ class Yardstick:
         unseen = self.unseen.variance
         # Two runs of one specimen are taken to differ as much as a class scatters.
         measured = 1 / (count / self.scatter + 1 / unseen)
-        offset = _centred(differences).mean(axis=0) * (measured * count / self.scatter)
+        offset = self._differences(differences).mean(axis=0) * (measured * count / self.scatter)
         return replace(
             self.unseen,
             offset=offset.tolist(),
@@ -147,6 +159,9 @@ class Yardstick:
             evidence=count,
             lacking=max(NEEDED[basis] - count, 0),
         )
+
+    def _differences(self, differences: Floats) -> Floats:
+        return _centred(differences)
 
     def restoring(self, distance: Floats | float) -> Floats:
         """What undoes the discount for a distance that is usual at a site."""

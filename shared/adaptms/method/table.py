@@ -30,6 +30,7 @@ class Table:
     metadata: list[Metadata]
     inputs: list[str]  # the metadata columns kept
     confounders: list[str]  # those that the task matched on when it was fitted
+    numbers: Floats | None = None  # a numeric task's labels; its "classes" are their two halves
 
     def take(self, rows: Ints, proteins: Ints) -> Floats:
         columns = self.column[proteins]
@@ -73,6 +74,11 @@ class Table:
         """Each row's share of its subject: ten visits count as much as one."""
         pairs = self.subjects * self.classes + self.labels
         return np.asarray(1 / np.bincount(pairs)[pairs])
+
+    def subject_shares(self, rows: Ints) -> Floats:
+        """As `shares`, for a subject who counts once whatever their labels."""
+        subjects = self.subjects[rows]
+        return np.asarray(1 / np.bincount(subjects)[subjects])
 
     def count_subjects(self, rows: Ints) -> Floats:
         counts = np.bincount(self.labels[rows], self.shares[rows], self.classes)

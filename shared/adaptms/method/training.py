@@ -11,7 +11,7 @@ from adaptms.domain.errors import NotReadyError
 from adaptms.domain.folds import FOLDS
 from adaptms.domain.reference import Reference
 from adaptms.domain.task import Task
-from adaptms.domain.types import Ints, Metadata
+from adaptms.domain.types import Ints, Metadata, Truth
 from adaptms.method import held_out
 from adaptms.method.calibration import Calibrator
 from adaptms.method.classifiers import check_classifier
@@ -25,6 +25,7 @@ from adaptms.method.origins import origin_offsets
 from adaptms.method.pipeline import Pipeline
 from adaptms.method.profile import Profile, choose_anchors, shifts_from
 from adaptms.method.proteins import Catalogue, members, merge_groups
+from adaptms.method.ranks import Ranks, halves
 from adaptms.method.robust import quantiles, spaced
 from adaptms.method.selection import select_members
 from adaptms.method.settings import recipes_of, settings_of
@@ -53,12 +54,12 @@ def fit_model(
     cross_fit: bool = True,
     offsets: Sequence[SiteOffsets | None] | None = None,
 ) -> Model:
-    """Learn from the rows that have one of the task's classes. The same input gives the same model.
+    """Learn from the rows that have one of the task's labels. The same input gives the same model.
 
     `cross_fit` adds the pipelines that score the reference's own subjects. `offsets` has the site
     calibration, if any, of each row of `reference`, for a method that does not learn its own.
     """
-    classes = [task.class_of(metadata) for metadata in reference.metadata]
+    classes = [task.truth_of(metadata) for metadata in reference.metadata]
     kept = [row for row, index in enumerate(classes) if index is not None]
     labels = [index for index in classes if index is not None]
     if lacking := task.lacks(zip([reference.subjects[i] for i in kept], labels, strict=True)):
@@ -71,7 +72,7 @@ def fit_model(
     return fit_labelled(task, reference, np.array(labels), cross_fit=cross_fit)
 
 
-def fit_labelled(task: Task, reference: Reference, labels: Ints, *, cross_fit: bool) -> Model:
+def fit_labelled(task: Task, reference: Reference, labels: Truth, *, cross_fit: bool) -> Model:
     """As `fit_model`, for merged proteins and rows that all have a class, however few."""
     check_classifier(task.classifier)
     if not reference.proteins:
@@ -85,10 +86,10 @@ def fit_labelled(task: Task, reference: Reference, labels: Ints, *, cross_fit: b
     folds = table.folds(np.arange(len(labels)), seed=0)
     pipelines, cross_fitted = trainer.fit(folds, panel, cross_fit=cross_fit), None
     if cross_fit:
-        cross_fitted = np.empty((len(labels), table.classes))
+        cross_fitted = np.empty((len(labels), task.answer_size))
         for fold, pipeline in enumerate(pipelines[1:]):
             rows = np.flatnonzero(folds == fold)
-            cross_fitted[rows] = held_out.probabilities(replace(pipeline), rows)
+            cross_fitted[rows] = held_out.answers(replace(pipeline), rows)
     table = table.storing(np.concatenate([pipeline.features for pipeline in pipelines]))
     notes = {
         f"panel proteins not in the reference: {', '.join(absent)}": absent,
@@ -152,7 +153,10 @@ class _Trainer:
         anchors = choose_anchors(some)
         # One value throughout was filled in. Normalised, it would be the loading, and no protein.
         varying = np.flatnonzero(np.fmin.reduce(some) != np.fmax.reduce(some))
-        reference = Levelled(table, rows, np.zeros(len(rows)))
+        ranks = None
+        if task.numeric and table.numbers is not None:
+            ranks = Ranks.fit(table.numbers[rows], table.subject_shares(rows), task.numeric.bounds)
+        reference = Levelled(table, rows, np.zeros(len(rows)), ranks=ranks)
         if settings.learns_sites and len(table.origins) > 1:
             values = reference.values(anchors)
             shifts = shifts_from(quantiles(np.ascontiguousarray(values.T), [0.5])[0], values)
@@ -164,7 +168,7 @@ class _Trainer:
             reference = replace(reference, shifts=shifts_from(profile.centre, values))
             standard = profile.standardise(values - reference.shifts[:, None])
             if any(recipe.adjusts for recipe in recipes):
-                factors = Factors.fit(standard, reference.labels, table.weights(rows, overlap=True))
+                factors = Factors.fit(standard, reference.truth, table.weights(rows, overlap=True))
             reference = replace(reference, scores=factors.scores(standard) if factors else None)
         if panel is not None:
             chosen = [Member(recipe, panel, np.ones(len(panel))) for recipe in recipes]
@@ -178,14 +182,15 @@ class _Trainer:
             shifts=reference.shifts,
             members=chosen,
             imputed=self.neighbours.fill(rows, chosen[0].features) if self.neighbours else None,
-            calibration=Calibrator.none(table.classes),
+            calibration=Calibrator.none(len(task.classes) or 1),
             factors=factors,
             scores=reference.scores,
             offsets=reference.offsets,
+            ranks=ranks,
         )
 
 
-def _table(task: Task, reference: Reference, labels: Ints) -> Table:
+def _table(task: Task, reference: Reference, labels: Truth) -> Table:
     present = [c for c in _STANDARD_COLUMNS if any(c in row for row in reference.metadata)]
     outcomes = {task.label, *([task.horizon.column] if task.horizon else [])}
     inputs = sorted({*task.inputs, *present} - outcomes)
@@ -202,8 +207,9 @@ def _table(task: Task, reference: Reference, labels: Ints) -> Table:
         values=values,
         column=np.arange(values.shape[1]),
         pool=pool,
-        labels=labels,
-        classes=len(task.classes),
+        labels=halves(labels) if task.numeric else labels,
+        numbers=labels if task.numeric else None,
+        classes=len(task.groups),
         subjects=np.array([number[subject] for subject in reference.subjects]),
         metadata=metadata,
         inputs=inputs,

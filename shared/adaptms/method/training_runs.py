@@ -16,7 +16,7 @@ from adaptms.domain.rules.specimens import specimens
 from adaptms.domain.sample import Sample
 from adaptms.domain.task import Task
 from adaptms.domain.twins import as_runs, find_twins, in_two_classes, one_subject_each
-from adaptms.domain.types import Floats, Ints
+from adaptms.domain.types import Floats, Truth
 from adaptms.method.model import Model
 from adaptms.method.scoring import score
 from adaptms.method.training import fit_labelled
@@ -25,7 +25,7 @@ from adaptms.method.training import fit_labelled
 class TrainingRuns:
     """With one subject for each specimen, and without twins whose labels differ."""
 
-    def __init__(self, task: Task, reference: Reference, labels: Ints) -> None:
+    def __init__(self, task: Task, reference: Reference, labels: Truth) -> None:
         prints = [fingerprint(reference.proteins, row) for row in reference.values]
         sizes = Counter(reference.subjects)
         # A row that is alone in its group may have been given no subject at all.
@@ -36,7 +36,7 @@ class TrainingRuns:
         groups = [list(map(int, group)) for group in specimens(as_runs(prints, about))]
         doubted = in_two_classes(labels.tolist(), groups)
         rows = [row for row in range(len(labels)) if row not in doubted]
-        if len(set(labels[rows])) < len(task.classes):
+        if len(set(labels[rows])) < len(task.groups):
             raise InputError("every row of a class has a twin in another class: check y")
         merged = replace(reference, subjects=one_subject_each(reference.subjects, groups))
         self._task, self._reference, self._labels = task, merged.take(rows), labels[rows]

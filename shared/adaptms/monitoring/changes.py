@@ -37,7 +37,13 @@ METRICS = (
     Metric("depth", "the number of proteins per run", "{:.0f}", 0.1, relative=True),
     Metric("missing", "the missing share of the feature list", "{:.0%}", 0.1),
     Metric("shift", "the intensity relative to the reference", "{:+.2f} log10", 0.15),
-    Metric("score", "the share of results that are not control", "{:.0%}", 0.3, tolerance=0.1),
+    Metric(
+        "score",
+        "the share of results that are not control, or are high",
+        "{:.0%}",
+        0.3,
+        tolerance=0.1,
+    ),
 )
 _FLOORS = np.array([metric.floor for metric in METRICS])
 _TOLERANCES = np.array([metric.tolerance for metric in METRICS])

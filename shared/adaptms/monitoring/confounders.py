@@ -9,6 +9,7 @@ from adaptms.domain.evidence import Alert
 from adaptms.domain.names import category
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Ints, Metadata
+from adaptms.method.ranks import halves
 from adaptms.monitoring.grouping import TECHNICAL, codes
 
 _LEVEL = 5e-4  # per look: a growing reference is looked at again and again
@@ -18,8 +19,12 @@ _PURE, _MIXED = 0.9, 0.7  # a class's share of one value, and at most its share 
 
 def confounding(task: Task, metadata: Sequence[Metadata]) -> list[Alert]:
     """An alert for each technical column that gives the label away, wholly or at one value."""
-    labelled = [(about, c) for about in metadata if (c := task.class_of(about)) is not None]
+    labelled = [(about, c) for about in metadata if (c := task.truth_of(about)) is not None]
     classes = np.array([c for _, c in labelled])
+    if task.numeric:
+        if len(set(classes)) < 2:
+            return []
+        classes = halves(classes)
     subjects = codes(about.get("subject", row) for row, (about, _) in enumerate(labelled))
     alerts = []
     stated = set[str]().union(*metadata)
@@ -31,7 +36,7 @@ def confounding(task: Task, metadata: Sequence[Metadata]) -> list[Alert]:
         if not len(rows):
             continue
         values = codes(map(category, filter(None, spelt)))
-        table = _table(values, classes[rows], subjects[rows], len(task.classes))
+        table = _table(values, classes[rows], subjects[rows], len(task.groups))
         if len(table) < 2 or np.count_nonzero(table.sum(0)) < 2:
             continue
         if cell := _giveaway(table):
@@ -42,7 +47,7 @@ def confounding(task: Task, metadata: Sequence[Metadata]) -> list[Alert]:
                     key=f"confounded:{column}",
                     message=f'The label "{task.label}" is confounded with {column}: in {column} '
                     f'"{name}", {table[cell]:.0f} of {table[value].sum():.0f} subjects are '
-                    f'"{task.classes[label]}". The model may learn the {column} in place of the '
+                    f'"{task.groups[label]}". The model may learn the {column} in place of the '
                     "disease; spread the classes evenly.",
                 )
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from adaptms.domain.evidence import UsualLevels
 from adaptms.domain.outcome import Outcome, ReasonCode
+from adaptms.domain.rules.changes import agree
 from adaptms.domain.sample import Measurement, Sample
 from adaptms.method.model import Model
 from adaptms.method.scoring import Offsets, score
@@ -23,7 +24,7 @@ def score_doubting(
     for i, (outcome, proteins) in enumerate(zip(outcomes, doubted, strict=True)):
         if proteins and outcome.status == "called" and _rests_on(outcome, proteins):
             [clean] = score([_without(samples[i], proteins)], model, [offsets[i]])
-            if (clean.status, clean.call) != ("called", outcome.call):
+            if clean.status != "called" or not agree(outcome, clean):
                 reason = "the call does not stand without the contaminant's own proteins"
                 doubt = {"reason": reason, "reason_code": ReasonCode.CONTAMINATED}
                 outcomes[i] = outcome.model_copy(update=doubt | {"status": "uncertain"})

@@ -66,11 +66,16 @@ def drift(
 
 def _measures(task: Task, observations: Sequence[Observation]) -> tuple[Floats, Floats]:
     """(runs, metrics), and each run's probability of not being a control."""
-    p = probabilities_of(task, observations)
     quality = [[getattr(o.quality, metric.name) for o in observations] for metric in METRICS[:-1]]
-    # Which way a result leans holds still while better models sharpen the probabilities.
-    leaning = np.where(np.isnan(p[:, 0]), np.nan, p.argmax(1) > 0)
-    return np.column_stack([*np.array(quality, dtype=float), leaning]), 1 - p[:, 0]
+    if task.numeric:  # an estimate leans to the side of its baseline that it is on
+        estimates = (o.estimate for o in observations)
+        leaning = np.array([e.value > e.baseline if e else np.nan for e in estimates], dtype=float)
+        scores = np.full(len(leaning), np.nan)
+    else:
+        p = probabilities_of(task, observations)
+        # Which way a result leans holds still while better models sharpen the probabilities.
+        leaning, scores = np.where(np.isnan(p[:, 0]), np.nan, p.argmax(1) > 0), 1 - p[:, 0]
+    return np.column_stack([*np.array(quality, dtype=float), leaning]), scores
 
 
 def _groups(metadata: Sequence[Metadata]) -> Iterator[tuple[str, str, Ints]]:

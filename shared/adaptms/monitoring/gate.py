@@ -24,12 +24,17 @@ from adaptms.monitoring.comparison import MARGIN, compare_scores
 from adaptms.monitoring.grouping import codes, rows_by
 from adaptms.monitoring.held_out import at_most, held_out_scores
 from adaptms.monitoring.label_swaps import Finding, LabelSwapTest, Rows
+from adaptms.monitoring.number_gate import judge_numbers
 from adaptms.monitoring.reasons import compared, swapped
-from adaptms.monitoring.suspects import doubted, suspects_of
+from adaptms.monitoring.suspects import (
+    DOUBTS_LISTED,
+    FINDINGS_LISTED,
+    doubted,
+    still_suspected,
+    suspects_of,
+)
 
 _FITTED = 300  # the most rows behind the model that confirms a finding
-_DOUBTS_LISTED = 100
-_FINDINGS_LISTED = 10
 _CONFIRMATION_LEVEL = 0.2  # that model need only agree, not prove the case again
 
 
@@ -37,7 +42,7 @@ def judge(
     current: Model,
     candidate: Model,
     reference: Reference,
-    known: Mapping[str, int],
+    known: Mapping[str, float],
     *,
     offsets: Sequence[SiteOffsets | None] | None,
     labelled_at: Sequence[str],
@@ -48,18 +53,22 @@ def judge(
     Args:
         reference: The candidate's rows and any others with new labels, before site offsets, in
             order of the samples' own names.
-        known: Sample id -> the class index that the current model learnt, for its members whose
-            measurement is unchanged.
+        known: Sample id -> the `Task.truth_of` that the current model learnt, for its members
+            whose measurement is unchanged.
         offsets: The site calibration of each row, as the candidate was fitted.
         labelled_at: When each row got its label (ISO 8601): the same for the rows of one sheet.
         suspected: The suspects of the last verdict, whose batches are tested again.
     """
     task = candidate.task
+    if task.numeric:
+        return judge_numbers(current, candidate, reference, known, labelled_at, suspected)
     was = [category(name) for name in current.task.classes]
     order = [was.index(category(name)) for name in task.classes]
     reference = corrected(reference, offsets or [])
     labels = np.array([task.class_of(about) for about in reference.metadata])
-    learnt = np.array([order.index(known[s]) if s in known else -1 for s in reference.sample_ids])
+    learnt = np.array(
+        [order.index(int(known[s])) if s in known else -1 for s in reference.sample_ids]
+    )
     new, kept = learnt < 0, learnt == labels
     relabelled = ~new & ~kept
     normalised = all(settings_of(model.task).normalises for model in (current, candidate))
@@ -69,13 +78,9 @@ def judge(
         rows_by(reference.metadata, "site"),
         profiles_of(reference.values, normalised=normalised),
     )
-    uncorrected = {
-        row: suspect.batch
-        for row, name in enumerate(reference.sample_ids)
-        if (suspect := suspected.get(name))
-        and suspect.batch
-        and category(suspect.label) == category(task.classes[labels[row]])
-    }
+    uncorrected = still_suspected(
+        suspected, reference.sample_ids, [task.classes[k] for k in labels]
+    )
     retested = np.isin(np.arange(len(new)), list(uncorrected))
     unlearnt = ~np.isin(reference.sample_ids, candidate.sample_ids)
     before = held_out_scores(current, reference, new, retested)[:, order]
@@ -111,7 +116,7 @@ def judge(
         relabelled=int(relabelled.sum()),
         unchecked=unchecked,
         metrics=metrics,
-        findings=tuple(_evidence(task, finding) for finding in findings[:_FINDINGS_LISTED]),
+        findings=tuple(_evidence(task, finding) for finding in findings[:FINDINGS_LISTED]),
         level=LEVEL,
         margin=MARGIN,
     )
@@ -123,7 +128,7 @@ def judge(
         # Wrong labels shelter each other in the candidate, and a new site misleads the current one.
         doubts = {row: d for row, d in by_current.doubts().items() if after[row].argmax() == d[1]}
         doubts |= by_candidate.doubts()
-        suspects = list(doubted(doubts, task, labels, {}).items())[:_DOUBTS_LISTED]
+        suspects = list(doubted(doubts, task, labels, {}).items())[:DOUBTS_LISTED]
     return Verdict(
         passed=not findings and not any(metric.worse for metric in metrics.values()),
         reason=reason,

@@ -1,4 +1,4 @@
-"""A model's probabilities for the rows of a reference, none informed by its own subject's label."""
+"""A model's answers for the rows of a reference, none informed by its own subject's label."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,11 +22,11 @@ _CHUNK = 100
 def held_out_scores(
     model: Model, reference: Reference, unseen: Mask, first: Mask | None = None
 ) -> Floats:
-    """(rows, classes) at equal priors: held out for members, scored afresh for `unseen` rows.
+    """Each row's `Outcome.answer` at equal priors: held out, or scored afresh if `unseen`.
 
     NaN where the model has none to give. Of too many unseen rows, `first` are not passed over.
     """
-    found = np.full((len(unseen), len(model.task.classes)), np.nan)
+    found = np.full((len(unseen), model.task.answer_size), np.nan)
     member = {name: i for i, name in enumerate(model.sample_ids)}
     relatives, folds = defaultdict(list), defaultdict(set)
     for name, subject in zip(reference.sample_ids, reference.subjects, strict=True):
@@ -50,6 +50,8 @@ def held_out_scores(
             if given := outcome.probabilities:
                 odds = np.array([given[name] for name in model.task.classes]) / model.priors
                 found[row] = odds / odds.sum()
+            elif outcome.estimate:
+                found[row] = outcome.answer
     return found
 
 

@@ -18,12 +18,13 @@ from adaptms.domain.monitoring import (
     SiteFigures,
 )
 from adaptms.domain.task import Task
-from adaptms.domain.types import Floats, Ints
+from adaptms.domain.types import Floats, Ints, Mask, Truth
 from adaptms.method import metrics
 from adaptms.monitoring.grouping import codes, rows_by, rows_of
-from adaptms.monitoring.observations import Observation, probabilities_of
+from adaptms.monitoring.observations import Observation, answers_of
 
 _LISTED = 50  # models and sites: the latest are listed, so that the cost stays bounded
+_PLOTTED = 500
 _CURVE_POINTS = 20
 _CURVE_WINDOW = 40  # the fewest results behind a point of the learning curve
 
@@ -31,29 +32,37 @@ _CURVE_WINDOW = 40  # the fewest results behind a point of the learning curve
 @dataclass(frozen=True, eq=False)
 class _Results:
     task: Task
-    probabilities: Floats
-    labels: Ints  # -1 until it is known
+    answers: Floats
+    labels: Truth
+    labelled: Mask
     subjects: Any  # numbers, which sort far faster than their names
     status: NDArray[np.str_]
 
     def judged(self, rows: Ints) -> Ints:
-        """Those of the rows that have both a label and probabilities."""
-        return rows.compress((self.labels[rows] >= 0) & np.isfinite(self.probabilities[rows, 0]))
+        """Those of the rows that have both a label and an answer."""
+        return rows.compress(self.labelled[rows] & np.isfinite(self.answers[rows, 0]))
 
     def accuracy(self, judged: Ints) -> Accuracy:
-        labels, p = self.labels[judged], self.probabilities[judged]
+        labels, p = self.labels[judged], self.answers[judged]
+        if self.task.numeric:
+            return Accuracy.extending(metrics.estimate_accuracy(labels, p), n=len(labels))
         return metrics.summary(labels, p, self.subjects[judged])
 
     def figures(self, rows: Ints) -> LiveFigures:
         judged = self.judged(rows)
         called = judged[self.status[judged] == "called"]
-        right = self.probabilities[called].argmax(1) == self.labels[called]
-        counts = np.bincount(self.labels[judged], minlength=len(self.task.classes))
+        said, truth, per_class = self.answers[called], self.labels[called], {}
+        if self.task.numeric:
+            right = (said[:, 1] <= truth) & (truth <= said[:, 2])
+        else:
+            right = said.argmax(1) == truth
+            counts = np.bincount(self.labels[judged], minlength=len(self.task.classes))
+            per_class = dict(zip(self.task.classes, counts.tolist(), strict=True))
         return LiveFigures(
             **dict(self.accuracy(judged)),
             results=len(rows),
             no_call=int((self.status[rows] == "no_call").sum()),
-            per_class=dict(zip(self.task.classes, counts.tolist(), strict=True)),
+            per_class=per_class,
             called=len(called) / len(judged) if len(judged) else None,
             called_accuracy=float(right.mean()) if len(called) else None,
         )
@@ -62,10 +71,12 @@ class _Results:
 def live_accuracy(task: Task, observations: Sequence[Observation]) -> LiveAccuracy:
     """Overall, by model, by site and over time."""
     metadata = [observation.metadata for observation in observations]
+    truths = list(map(task.truth_of, metadata))
     results = _Results(
         task,
-        probabilities_of(task, observations),
-        np.array([-1 if (c := task.class_of(m)) is None else c for m in metadata], dtype=np.intp),
+        answers_of(task, observations),
+        np.array([truth or 0 for truth in truths], dtype=float if task.numeric else np.intp),
+        np.array([truth is not None for truth in truths], dtype=bool),
         codes(observation.subject for observation in observations),
         np.array([observation.status for observation in observations], dtype="U9"),
     )
@@ -73,7 +84,7 @@ def live_accuracy(task: Task, observations: Sequence[Observation]) -> LiveAccura
     judged = results.judged(everything)
     models = rows_of(codes(observation.model_id for observation in observations))[-_LISTED:]
     sites = [(site, rows) for site, rows in rows_by(metadata, "site").items() if site][-_LISTED:]
-    p, labels = results.probabilities[judged], results.labels[judged]
+    p, labels = results.answers[judged], results.labels[judged]
     classes = list(enumerate(task.classes))[len(task.classes) == 2 :]
     return LiveAccuracy(
         overall=results.figures(everything),
@@ -86,6 +97,7 @@ def live_accuracy(task: Task, observations: Sequence[Observation]) -> LiveAccura
         roc={name: _roc(labels, p, i) for i, name in classes},
         calibration={name: _calibration(labels, p, i) for i, name in classes},
         curve=_curve(results, judged, observations),
+        estimates=np.c_[labels, p[:, 0]][-_PLOTTED:].tolist() if task.numeric else [],
     )
 
 

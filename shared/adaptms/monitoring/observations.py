@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptms.domain.names import category
-from adaptms.domain.outcome import Quality, Status
+from adaptms.domain.outcome import Estimate, Quality, Status
 from adaptms.domain.task import Task
 from adaptms.domain.types import Floats, Metadata
 
@@ -24,10 +24,20 @@ class Observation:
     quality: Quality
     metadata: Metadata  # as it is now, so with a label that came later
     unqualified: bool = False  # its site was, so its levels and its score were not corrected
+    estimate: Estimate | None = None
+
+
+def answers_of(task: Task, observations: Sequence[Observation]) -> Floats:
+    """Each one's `Outcome.answer`. NaN for a `no_call` and for a result about other classes."""
+    if not task.numeric:
+        return probabilities_of(task, observations)
+    estimates = (observation.estimate for observation in observations)
+    return np.array([(e.value, e.low, e.high) if e else [np.nan] * 3 for e in estimates]).reshape(
+        -1, 3
+    )
 
 
 def probabilities_of(task: Task, observations: Sequence[Observation]) -> Floats:
-    """(observations, classes). NaN for a `no_call` and for a result about other classes."""
     wanted = [category(name) for name in task.classes]
     blank = [np.nan] * len(wanted)
     spellings: dict[tuple[str, ...], list[str]] = {}

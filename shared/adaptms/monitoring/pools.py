@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adaptms.domain.outcome import Estimate
 from adaptms.domain.qc import Control, Metric, Position, QcVerdict, Reading, Rule, Series
 from adaptms.domain.reference import Reference
 from adaptms.domain.rules.failed_runs import has_failed
@@ -134,6 +135,11 @@ def log_odds(probabilities: Mapping[str, float]) -> float:
     """Against a task's first class, which is its control."""
     control = min(max(next(iter(probabilities.values())), 1e-6), 1 - 1e-6)
     return math.log((1 - control) / control)
+
+
+def like_log_odds(estimate: Estimate) -> float:
+    """From its baseline, in about standard errors: a chart's limits must not depend on a unit."""
+    return 3.3 * (estimate.value - estimate.baseline) / (estimate.high - estimate.low)
 
 
 def _run(reading: Reading, earlier: Sequence[Control]) -> list[float]:

@@ -6,7 +6,9 @@ import numpy as np
 
 from adaptms.domain.evidence import MetricComparison
 from adaptms.domain.task import Task
+from adaptms.monitoring.batches import Batch
 from adaptms.monitoring.label_swaps import Finding
+from adaptms.monitoring.number_checks import Mismatch
 
 _SIGNS = {
     "reversed": 'those labelled "{0}" look like "{1}", and the other way round',
@@ -14,7 +16,17 @@ _SIGNS = {
     "one_class": 'those labelled "{0}" look like "{1}"',
     "contradicted": "too many of them clearly look like another class",
 }
-_METRICS = {"auc": "AUC", "brier": "Brier score"}
+_NUMBER_SIGNS = {
+    "reversed": "reversed: they fall where the estimates rise",
+    "scrambled": "scrambled: they do not follow the estimates, as the rest of the reference's do",
+    "mis_scaled": "mis-scaled, as in another unit: they are too far from the estimates",
+}
+_METRICS = {
+    "auc": "AUC",
+    "brier": "Brier score",
+    "spearman": "Spearman correlation",
+    "rank_error": "mean error, in standard deviations of the label's normal scores,",
+}
 
 
 def swapped(task: Task, findings: Sequence[Finding]) -> str:
@@ -23,10 +35,18 @@ def swapped(task: Task, findings: Sequence[Finding]) -> str:
     sheets = (f for f in findings if f.batch.is_sheet and np.isin(rows, f.batch.rows).all())
     first = next(sheets, findings[0])
     sign = _SIGNS[first.check].format(*(task.classes[c] for c in first.classes))
+    return _to_check(first.batch, f"swapped: {sign}")
+
+
+def mismatched(finding: Mismatch) -> str:
+    """The same for a numeric task."""
+    return _to_check(finding.batch, _NUMBER_SIGNS[finding.check])
+
+
+def _to_check(batch: Batch, look: str) -> str:
     return (
-        f"The labels of {first.batch.name} look swapped: {sign}. "
-        f"Check all {len(first.batch.rows)}, also those that look right. Correct them, or promote "
-        "the candidate by hand if they are right."
+        f"The labels of {batch.name} look {look}. Check all {len(batch.rows)}, also those that "
+        "look right. Correct them, or promote the candidate by hand if they are right."
     )
 
 
@@ -37,7 +57,9 @@ def compared(metrics: dict[str, MetricComparison], unchecked: int) -> str:
             return f"The candidate is worse than the current model: {_figures(name, metric)}."
     reason = "The models have too few scored samples in common to be compared"
     if metrics:
-        reason = f"The candidate is not demonstrably worse: {_figures('auc', metrics['auc'])}"
+        reason = (
+            f"The candidate is not demonstrably worse: {_figures(*next(iter(metrics.items())))}"
+        )
     if unchecked:
         reason += f". New or changed labels that were too few or too hard to check: {unchecked}"
     return f"{reason}."

@@ -1,12 +1,29 @@
 """Which labels a person should check."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from adaptms.domain.evidence import Suspect
+from adaptms.domain.names import category
 from adaptms.domain.task import Task
 from adaptms.domain.types import Ints
 from adaptms.monitoring.label_swaps import Doubts, Finding
+
+DOUBTS_LISTED = 100
+FINDINGS_LISTED = 10
+
+
+def still_suspected(
+    suspected: Mapping[str, Suspect], sample_ids: Sequence[str], labels: Sequence[str]
+) -> dict[int, str]:
+    """Row -> the batch that it was blocked in, if its label has not been corrected since."""
+    return {
+        row: suspect.batch
+        for row, name in enumerate(sample_ids)
+        if (suspect := suspected.get(name))
+        and suspect.batch
+        and category(suspect.label) == category(labels[row])
+    }
 
 
 def suspects_of(findings: Sequence[Finding], task: Task, labels: Ints) -> dict[int, Suspect]:

@@ -8,6 +8,7 @@ from itertools import islice
 import orjson
 
 from adaptms import NOTICE
+from adaptms.domain.outcome import Estimate
 from adaptms.domain.result import Result
 from adaptms.domain.standing import caution
 from adaptms.domain.types import Json, Metadata
@@ -66,7 +67,9 @@ def _resources(result: Result, metadata: Metadata) -> Iterator[Json]:
         "method": {"text": f"adaptms model {provenance.model_version} ({result.model_id})"},
         "note": [{"text": conclusion}],
     }
-    if result.probabilities is None:
+    if estimate := result.estimate:
+        observation |= _estimated(estimate, called=status == "called")
+    elif result.probabilities is None:
         unknown = _coding("data-absent-reason", "unknown", "Unknown")
         observation["dataAbsentReason"] = {"coding": [unknown], "text": _conclusion(result)}
     else:
@@ -103,6 +106,20 @@ def _resources(result: Result, metadata: Metadata) -> Iterator[Json]:
     yield observation
 
 
+def _estimated(estimate: Estimate, *, called: bool) -> Json:
+    """An uncertain estimate is no finding, and is filed only as a component."""
+    unit = {"unit": estimate.unit} if estimate.unit else {}
+    value, low, high = ({"value": n} | unit for n in (estimate.value, estimate.low, estimate.high))
+    interval = {
+        "code": {"text": f"{estimate.level:.0%} prediction interval"},
+        "valueRange": {"low": low, "high": high},
+    }
+    if called:
+        return {"valueQuantity": value, "component": [interval]}
+    doubted = {"code": {"text": "Uncertain estimate"}, "valueQuantity": value}
+    return {"valueCodeableConcept": {"text": "uncertain"}, "component": [doubted, interval]}
+
+
 def _status(result: Result) -> str:
     """FHIR has no status for a hold, so that is a result which nobody vouches for yet."""
     if result.state == "final":
@@ -120,7 +137,9 @@ def _signing(result: Result) -> str:
 
 def _conclusion(result: Result) -> str:
     if result.status == "called":
-        said = f"Called {result.call}."
+        said = (
+            f"Estimated {result.estimate.words}." if result.estimate else f"Called {result.call}."
+        )
     else:
         word = "Uncertain" if result.status == "uncertain" else "No call"
         said = f"{word}: {(result.reason or 'no reason was recorded').rstrip('.')}."

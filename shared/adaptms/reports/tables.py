@@ -19,7 +19,8 @@ _FIRST = ("sample_id", "subject", "task", "status", "call", "state")
 _LAST = (
     "reason", "depth", "missing", "contaminated", "source_file", "model_version", "model_id",
     "result_id", "issued_at", "why", "supersedes", "call_changed", "state_reason", "released_by",
-    "released_at", "site", "instrument", "standing", "standing_reason", "notice",
+    "released_at", "site", "instrument", "standing", "standing_reason", "estimate", "low", "high",
+    "unit", "notice",
 )  # fmt: skip
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -60,12 +61,14 @@ def _rows(results: Iterable[Result], classes: Sequence[str]) -> Iterator[list[An
     yield [*_FIRST, "probability", *(f"p({name})" for name in classes), *_LAST]
     for result in results:
         chances = result.probabilities or {}
-        standing = result.standing
+        standing, estimate = result.standing, result.estimate
         flat = vars(result) | {
             "site": standing and standing.site,
             "instrument": standing and standing.instrument,
             "standing": standing and standing.state.value,
             "standing_reason": caution(standing),
+            "estimate": estimate and estimate.value,
+            **{name: estimate and getattr(estimate, name) for name in ("low", "high", "unit")},
             "depth": result.quality.depth,
             "missing": result.quality.missing,
             "contaminated": ", ".join(result.quality.contaminated) or None,

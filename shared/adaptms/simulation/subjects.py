@@ -7,7 +7,7 @@ import numpy as np
 from adaptms.domain.task import Task
 
 # The columns that say what a subject has. In a stream of arrivals they come late.
-LABELS = ("diagnosis", "stage", "subtype", "outcome", "followup_months")
+LABELS = ("diagnosis", "stage", "subtype", "outcome", "followup_months", "severity")
 
 _TASKS = (
     {"name": "disease", "label": "diagnosis", "classes": ("control", "case")},
@@ -71,6 +71,10 @@ def enrol(
         labels["stage"] = ("early", "late")[late]
         labels["subtype"] = ("inflammatory", "metabolic")[metabolic]
         traits |= {"stage": late, "subtype": metabolic - 0.5}
+    # A clinical score from 0 to 20. Its rater's error draws nothing from the lab's stream.
+    rated = 4 + 7 * traits["disease"] + 4 * traits.get("stage", 0) + 1.5 * risk
+    rated += np.random.default_rng([number, age]).normal()
+    labels["severity"] = str(round(np.clip(rated, 0, 20)))
     return Subject(number, site, {"age": str(age), "sex": "fm"[male]}, labels, traits)
 
 

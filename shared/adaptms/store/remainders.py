@@ -6,7 +6,7 @@ depend on `_DERIVED` and on the rounding, so a test pins them.
 """
 
 import hashlib
-from collections.abc import Sequence
+import math
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -54,13 +54,14 @@ def rounded(outcome: Outcome, last_bytes: bytes = b"") -> Outcome:
     each contribution's last byte is stored, and it is rounded to the nearest value with that byte.
     """
     found = sorted(outcome.contributions, key=lambda own: own.protein)
-    steps = [round(own.contribution * _STEPS) for own in found]
+    per_unit = _steps(outcome)
+    steps = [round(own.contribution * per_unit) for own in found]
     if len(last_bytes) == len(steps):
         steps = [
             n + (last - n + 128) % 256 - 128 for n, last in zip(steps, last_bytes, strict=True)
         ]
     contributions = [
-        vars(own) | {"value": _round(own.value), "contribution": n / _STEPS}
+        vars(own) | {"value": _round(own.value), "contribution": n / per_unit}
         for n, own in sorted(zip(steps, found, strict=True), key=lambda pair: -abs(pair[0]))
     ]
     scoring = outcome.provenance
@@ -81,7 +82,7 @@ def remainder_of(result: Result) -> Remainder:
     """What is stored of a result with a `rounded` outcome, beside its entry's own fields."""
     return Remainder(
         fields=result.model_dump(mode="json", exclude=_ELSEWHERE, exclude_defaults=True),
-        last_bytes=_last_bytes(result.contributions).hex(),
+        last_bytes=_last_bytes(result).hex(),
         seal=_seal(result),
     )
 
@@ -155,9 +156,17 @@ def _seal(result: Result) -> str:
     return hashlib.sha256(derived.encode()).hexdigest()[:24]
 
 
-def _last_bytes(contributions: Sequence[Contribution]) -> bytes:
-    found = sorted(contributions, key=lambda own: own.protein)
-    return bytes(round(own.contribution * _STEPS) % 256 for own in found)
+def _last_bytes(outcome: Outcome) -> bytes:
+    found, per_unit = sorted(outcome.contributions, key=lambda own: own.protein), _steps(outcome)
+    return bytes(round(own.contribution * per_unit) % 256 for own in found)
+
+
+def _steps(outcome: Outcome) -> float:
+    """An estimate's contributions have its unit, so their decimals count from its interval's."""
+    if (estimate := outcome.estimate) is None or estimate.high <= estimate.low:
+        return _STEPS
+    # The nudge keeps the width of a scale from 0 to 10 off the edge between two powers.
+    return _STEPS / 10.0 ** math.floor(math.log10(estimate.high - estimate.low) + 1e-3)
 
 
 def _with_round_numbers(value: V) -> V:

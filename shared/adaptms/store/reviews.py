@@ -57,7 +57,7 @@ class Reviews:
         unseen = filter(among, filter(None, map(self._unseen.get, list(self._open))))
         found = ((own, self._results.latest(own.task, own.sample_id)) for own in unseen)
         return [
-            change._replace(after=Said(now.status, now.call))
+            change._replace(after=Said.of(now))
             for change, now in found
             if now and call_changed(change.before, now)
         ]
@@ -76,16 +76,14 @@ class Reviews:
             case ChangeAcknowledged() if seen := self._changes.get(event.change_seq):
                 self._acknowledge(key, seen)
             case Signed():
-                self._signed_for[key] = Said(event.status, event.call)
+                self._signed_for[key] = Said.of(event)
                 self._close(key)
             case Erased():
                 self._erase(set(event.samples))
 
     def _change(self, key: _Key, event: CallChanged) -> None:
-        before = Said(event.previous_status, event.previous_call)
-        change = Changed(
-            event.seq, *key, before, Said(event.status, event.call), event.why, event.seq
-        )
+        before = Said(event.previous_status, event.previous_call, event.previous_estimate)
+        change = Changed(event.seq, *key, before, Said.of(event), event.why, event.seq)
         self._changes[event.seq] = change
         self._changing.add(event.result_id)
         unseen = self._unseen.get(key)

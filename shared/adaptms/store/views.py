@@ -117,7 +117,9 @@ DOCUMENTED = {
             (body->'probabilities')::MAP(VARCHAR, DOUBLE) AS probabilities,
             body->>'why' AS why, body->>'supersedes' AS supersedes, l.seq = s.seq AS latest,
             coalesce((body->>'result_id') = signed, l.seq = s.seq) AS stands,
-            recorded_at::TIMESTAMP AS issued_at, l.seq
+            recorded_at::TIMESTAMP AS issued_at, l.seq,
+            (body->>'$.estimate.value')::DOUBLE AS estimate,
+            (body->>'$.estimate.low')::DOUBLE AS low, (body->>'$.estimate.high')::DOUBLE AS high
         FROM ledger l JOIN standing s USING (kind, sample_id, task) LEFT JOIN (
             SELECT sample_id, task, arg_max(result_id, seq) AS signed FROM releases GROUP BY ALL
         ) USING (sample_id, task)

@@ -116,7 +116,12 @@ def _chart(
     ]
     y_title = f"Probability of {classes[1]}" if len(classes) == 2 else "Probability"
     figure = charts.lines(series, title=title, y_title=y_title, y_range=(-0.05, 1.05))
-    figure["layout"]["height"] = 220
     figure["layout"]["yaxis"]["tickformat"] = ".0%"
+    if not classes:
+        ends = zip(*(result.answer or [None] * 3 for result in results), strict=True)
+        figure = charts.lines(
+            [charts.Series("Estimate", x, *ends)], title=title, y_title="Estimate"
+        )
+    figure["layout"]["height"] = 220
     figure["layout"]["xaxis"]["type"] = "category"
     return figure

@@ -1,6 +1,7 @@
 """Getting started: read files, store them, define a task, and see a first result."""
 
 import re
+from collections.abc import Collection
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Form, Request, Response
@@ -8,8 +9,9 @@ from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from adaptms.domain.errors import InputError, explain
-from adaptms.domain.names import category
+from adaptms.domain.names import category, number
 from adaptms.domain.task import Policy, Task
+from adaptms.domain.types import Json
 from adaptms_services.hub import Hub
 from adaptms_services.web.access import Admin, Submitter, TheHub, Viewer
 from adaptms_services.web.console.reading import Review, review
@@ -32,6 +34,9 @@ class TaskForm(NamedTuple):
     classes: list[str]
     match: list[str]
     problem: str | None = None
+    unit: str = ""
+    minimum: str = ""
+    maximum: str = ""
 
 
 @router.get("")
@@ -52,8 +57,10 @@ async def upload(actor: Submitter, request: Request, hub: TheHub) -> Response:
 
 
 @router.get("/task")
-def task_form(_: Admin, request: Request, hub: TheHub, label: str = "") -> Response:
-    return _task_page(request, hub, label, None)
+def task_form(
+    _: Admin, request: Request, hub: TheHub, label: str = "", numeric: bool = False
+) -> Response:
+    return _task_page(request, hub, label, None, numeric)
 
 
 @router.post("/task")
@@ -66,22 +73,34 @@ def define(
     control: Annotated[str, Form()] = "",
     classes: Annotated[list[str] | None, Form()] = None,
     match: Annotated[list[str] | None, Form()] = None,
+    numeric: Annotated[bool, Form()] = False,
+    unit: Annotated[str, Form()] = "",
+    minimum: Annotated[str, Form()] = "",
+    maximum: Annotated[str, Form()] = "",
 ) -> Response:
     """Define a task, build its first model, and go to its first results."""
     name, cases = name.strip(), [case for case in classes or () if case != control]
     try:
-        if not (control and cases):
+        if not (numeric or (control and cases)):
             raise InputError("choose a control, and at least one other class to tell it from")
         if name in (record.name for record in hub.tasks.records()):
             raise InputError(f'there is a task "{name}" already: give this one another name')
-        fields = {"name": name, "label": label, "classes": [control, *cases], "match": match or []}
+        fields: Json = {"name": name, "label": label, "match": match or []}
+        if numeric:
+            fields["numeric"] = {
+                "unit": unit,
+                "minimum": minimum or None,
+                "maximum": maximum or None,
+            }
+        else:
+            fields["classes"] = [control, *cases]
         hub.tasks.define(Task.model_validate(fields), Policy.model_validate({}), actor)
     except (InputError, ValidationError) as error:
         problem = explain(error) if isinstance(error, ValidationError) else str(error)
         if isinstance(error, ValidationError) and error.errors()[0]["loc"] == ("name",):
             problem = f'"{name}" cannot name a task: use letters, digits, dots and hyphens'
-        sent = TaskForm(name, control, classes or [], match or [], problem)
-        return _task_page(request, hub, label, sent)
+        sent = TaskForm(name, control, classes or [], match or [], problem, unit, minimum, maximum)
+        return _task_page(request, hub, label, sent, numeric)
     hub.models.refresh(name, actor)
     hub.wait(hub.browsing.newest(_SHOWN, label), _WAIT_SECONDS)
     return go_to("/start/result", task=name)
@@ -104,7 +123,14 @@ def _upload_page(request: Request, hub: Hub, found: Review) -> Response:
     )  # fmt: skip
 
 
-def _task_page(request: Request, hub: Hub, label: str, sent: TaskForm | None) -> Response:
+def _are_numbers(values: Collection[str]) -> bool:
+    """Mostly: a column of scores may have its "n.d.", and one of two values is two classes."""
+    return sum(number(value) is not None for value in values) > max(2, len(values) / 2)
+
+
+def _task_page(
+    request: Request, hub: Hub, label: str, sent: TaskForm | None, numeric: bool
+) -> Response:
     """The columns that could be a label, and the form as it was sent or with suggestions."""
     columns = hub.browsing.columns(_MOST_VALUES)
     labels = {
@@ -112,8 +138,9 @@ def _task_page(request: Request, hub: Hub, label: str, sent: TaskForm | None) ->
         for column, values in sorted(columns.items(), key=lambda item: not _LABEL.search(item[0]))
         if 2 <= len(values) <= _MOST_VALUES and column not in _NOT_LABELS
     }
-    if label not in labels:
-        label = next(iter(labels), "")
+    numbers = [c for c, values in columns.items() if c not in _NOT_LABELS and _are_numbers(values)]
+    if not (numeric := numeric and label in numbers) and label not in labels:
+        label, numeric = next(iter([*labels, *numbers]), ""), not labels
     values, enough = labels.get(label, {}), Task.model_fields["min_per_class"].default
     form = sent or TaskForm(
         name=re.sub(r"\W+", "-", label).strip("-")[:64],
@@ -123,6 +150,7 @@ def _task_page(request: Request, hub: Hub, label: str, sent: TaskForm | None) ->
     )
     return page(
         request, "define", 400 if sent else 200, form=form, labels=labels, label=label,
+        numbers=numbers, numeric=numeric,
         covariates=[c for c in columns if c not in {label, *_NOT_LABELS}], enough=enough,
         samples=hub.samples.count(), tasks=hub.tasks.records(),
     )  # fmt: skip

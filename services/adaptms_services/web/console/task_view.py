@@ -9,6 +9,8 @@ from adaptms.domain.events import Activation
 from adaptms.domain.monitoring import LiveAccuracy
 from adaptms.domain.question import same_question
 from adaptms.domain.records import ModelRecord
+from adaptms.domain.task import Task
+from adaptms.domain.types import Floats
 from adaptms.method.metrics import calibration_points, roc_points
 from adaptms.reports import charts
 from adaptms.reports.charts import Figure
@@ -65,6 +67,8 @@ def _curves(hub: Hub, model: ModelRecord, live: LiveAccuracy) -> list[Figure]:
         held_out = hub.browsing.held_out(model.model_id)
     except NotFoundError:  # erased, and about to be rebuilt
         return []
+    if model.task.numeric:
+        return [_agreement(model.task, *held_out, live)]
     positive = list(enumerate(model.task.classes))[len(model.task.classes) == 2 :]
     rocs: _Curves = {_HELD_OUT: {name: roc_points(*held_out, i) for i, name in positive}}
     fits: _Curves = {_HELD_OUT: {name: calibration_points(*held_out, i) for i, name in positive}}
@@ -72,6 +76,14 @@ def _curves(hub: Hub, model: ModelRecord, live: LiveAccuracy) -> list[Figure]:
         rocs["Live"] = {name: (c.false_positive, c.true_positive) for name, c in live.roc.items()}
         fits["Live"] = {n: (c.predicted, c.observed, c.counts) for n, c in live.calibration.items()}
     return _drawn(charts.roc, "ROC curve", rocs) + _drawn(charts.calibration, "Calibration", fits)
+
+
+def _agreement(task: Task, labels: Floats, estimates: Floats, live: LiveAccuracy) -> Figure:
+    series = [charts.Series(_HELD_OUT, labels, estimates[:, 0])]
+    if live.overall.n >= _JUDGED:
+        series.append(charts.Series("Live", *zip(*live.estimates, strict=True)))
+    title = "Estimates against labels" + f", {_HELD_OUT.lower()}" * (len(series) == 1)
+    return charts.agreement(series, title=title, label=task.label)
 
 
 def _drawn(draw: Callable[..., Figure], title: str, curves: _Curves) -> list[Figure]:
@@ -85,22 +97,38 @@ def _drawn(draw: Callable[..., Figure], title: str, curves: _Curves) -> list[Fig
 def _learning(used: list[ModelRecord], live: LiveAccuracy) -> list[Figure]:
     """Accuracy as the reference grew, and as labelled results came in."""
     figures = []
+    numeric = any(model.task.numeric for model in used)
+    field, measure, chance = (
+        ("spearman", "Spearman correlation", 0) if numeric else ("auc", "AUC", 0.5)
+    )
     if len(used) > 1:
-        rows = sorted((m.summary.samples, m.version, m.summary.metrics.auc) for m in used)
+        rows = sorted(
+            (m.summary.samples, m.version, getattr(m.summary.metrics, field)) for m in used
+        )
         sizes, versions, areas = zip(*rows, strict=True)
         names = [f"version {version}" for version in versions]
-        series = charts.Series("Cross-validated AUC", sizes, areas, text=names)
-        figures.append(_auc(series, "Learning curve", "Samples in the reference"))
-    if len(points := [p for p in live.curve if p.auc is not None]) > 1:
-        columns = zip(*((p.labelled, p.auc, p.auc_low, p.auc_high) for p in points), strict=True)
-        title = f"Live AUC over the latest {points[0].n:,} results, with its 95% interval"
-        series = charts.Series("Live AUC", *columns)
-        figures.append(_auc(series, title, "Live results that have their label"))
+        series = charts.Series(f"Cross-validated {measure}", sizes, areas, text=names)
+        figures.append(
+            _skill(series, "Learning curve", "Samples in the reference", measure, chance)
+        )
+    if len(points := [p for p in live.curve if getattr(p, field) is not None]) > 1:
+        columns = zip(
+            *((p.labelled, getattr(p, field), p.auc_low, p.auc_high) for p in points), strict=True
+        )
+        title = f"Live {measure} over the latest {points[0].n:,} results"
+        title += ", with its 95% interval" * (not numeric)
+        series = charts.Series(f"Live {measure}", *columns)
+        figures.append(_skill(series, title, "Live results that have their label", measure, chance))
     return figures
 
 
-def _auc(series: charts.Series, title: str, x_title: str) -> Figure:
-    lowest = min([0.45, *(area for area in series.y if area is not None)]) - 0.05
+def _skill(series: charts.Series, title: str, x_title: str, measure: str, chance: float) -> Figure:
+    lowest = min([chance - 0.05, *(area for area in series.y if area is not None)]) - 0.05
     return charts.lines(
-        [series], title=title, x_title=x_title, y_title="AUC", y_range=(lowest, 1.02), guide=0.5
+        [series],
+        title=title,
+        x_title=x_title,
+        y_title=measure,
+        y_range=(lowest, 1.02),
+        guide=chance,
     )

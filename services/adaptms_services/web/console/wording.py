@@ -71,7 +71,7 @@ def gist(event: events.Event) -> str:
         case events.ModelBuilt():
             return f"Learnt from {counted(event.summary.samples, 'sample')}"
         case events.TaskDefined():
-            return f"{event.task.label}: {plain(event.task.classes)}"
+            return f"{event.task.label}: {plain(event.task.classes or 'a number')}"
         case events.ChangeAcknowledged():
             return f"Entry {event.change_seq}. {event.note}"
         case events.Described():

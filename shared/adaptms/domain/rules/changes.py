@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from adaptms.domain.change import Change
+from adaptms.domain.events import Signed
 from adaptms.domain.names import category
-from adaptms.domain.outcome import Outcome, Status
+from adaptms.domain.outcome import Estimate, Outcome, Status
 from adaptms.domain.result import ResultBrief, Why
 
 NEW_MODEL: tuple[Why, ...] = ("promoted", "rolled_back", "rebuilt", "requested")
@@ -15,9 +16,27 @@ class Said(NamedTuple):
 
     status: Status
     call: str | None
+    estimate: Estimate | None = None
+
+    @classmethod
+    def of(cls, result: "_Call | Signed") -> "Said":
+        return cls(result.status, result.call, result.estimate)
+
+    @property
+    def words(self) -> str:
+        """For people."""
+        return f"{self.status} {self.estimate.words if self.estimate else self.call or ''}".strip()
 
 
 _Call = Said | Outcome | ResultBrief
+
+
+def agree(before: _Call, after: _Call) -> bool:
+    """Whether both favour one class, or the later estimate is within the earlier interval."""
+    if before.estimate and after.estimate:
+        return before.estimate.holds(after.estimate.value)
+    same_kind = bool(before.estimate) == bool(after.estimate)
+    return same_kind and category(before.call or "") == category(after.call or "")
 
 
 def change_between(before: _Call, after: _Call) -> Change:
@@ -26,7 +45,7 @@ def change_between(before: _Call, after: _Call) -> Change:
         return "against_lean"
     if after.status == "called":
         return "reversed"
-    return "weakened" if category(before.call or "") == category(after.call or "") else "taken_back"
+    return "weakened" if agree(before, after) else "taken_back"
 
 
 def needs_action(change: Change, why: Why, *, released: bool) -> bool:
@@ -49,6 +68,6 @@ def call_changed(before: _Call, after: _Call) -> bool:
 
     An uncertain result that leans the other way now is no news: nobody could act on either.
     """
-    if category(before.call or "") != category(after.call or ""):
+    if not agree(before, after):
         return "called" in (before.status, after.status)
     return before.status == "called" and after.status != "called"

@@ -33,4 +33,4 @@ def quantity_of(members: Iterable[Snapshot]) -> str:
 
 def lacks(task: Task, members: Iterable[Snapshot]) -> str | None:
     """What these members lack for a model."""
-    return task.lacks((member.subject, task.class_of(member.metadata) or 0) for member in members)
+    return task.lacks((member.subject, task.truth_of(member.metadata) or 0) for member in members)

@@ -143,4 +143,4 @@ def _corrected(
 def _inputs(task: Task, row: Snapshot | None) -> object:
     """All that a model learns from one sample."""
     values = row and [row.metadata.get(column) for column in ("site", "instrument", *task.inputs)]
-    return row and (row.measurement.seq, task.class_of(row.metadata), row.subject, values)
+    return row and (row.measurement.seq, task.truth_of(row.metadata), row.subject, values)

@@ -41,7 +41,7 @@ def doubt(standing: SiteStanding) -> tuple[bool, float]:
 
 def bridges(task: Task, run: Snapshot, other: Snapshot) -> bool:
     """Whether two runs of a subject can stand for one specimen: nothing says that they differ."""
-    classes = {task.class_of(own.metadata) for own in (run, other)} - {None}
+    classes = {task.truth_of(own.metadata) for own in (run, other)} - {None}
     try:
         first, second = (date.fromisoformat(s.metadata["collected_at"][:10]) for s in (run, other))
     except (KeyError, ValueError):

@@ -28,7 +28,7 @@ def select(task: Task, members: Sequence[Member]) -> list[Member]:
     for row, member in enumerate(members):
         rows_of[member.subject].append(row)
     # One person with very many runs must leave room for the subjects that a model needs.
-    most = max(task.most_rows // (2 * len(task.classes) * task.min_per_class), 1)
+    most = max(task.most_rows // (2 * len(task.groups) * task.min_per_class), 1)
     by_class = defaultdict(list)
     turns = Counter[tuple[int, Origin]]()
     for subject in sorted(rows_of, key=_lot):

@@ -84,8 +84,8 @@ def disagreements(runs: Sequence[Metadata], labels: Iterable[str]) -> list[str]:
 
 
 def contradicted_in(task: Task, runs: Iterable["Snapshot"]) -> set[str]:
-    """One specimen's labelled runs, if they are in two classes: nobody can tell which is right."""
-    labelled = {s.sample_id: c for s in runs if (c := task.class_of(s.metadata)) is not None}
+    """One specimen's labelled runs, if their labels differ: nobody can tell which is right."""
+    labelled = {s.sample_id: c for s in runs if (c := task.truth_of(s.metadata)) is not None}
     return set(labelled) if len(set(labelled.values())) > 1 else set()
 
 
