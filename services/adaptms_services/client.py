@@ -278,7 +278,7 @@ def connect(
         from adaptms_services.web.app import create_app
         from adaptms_services.web.in_process import InProcess
 
-        app = create_app(found)
+        app = create_app(found, on_demand=True)
         client = Client("http://localhost", token or app.state.access.home_token, InProcess(app))
         client.hub = found
         yield stack.enter_context(client)

@@ -33,7 +33,8 @@ PAYLOAD_ELSEWHERE = b""
 _HEADER = attrgetter("seq", "recorded_at", "actor", "kind", "sample_id", "task")
 _ROW_BYTES = 48 * 2**10  # times 2,048 rows: 100 MB for each column of a row group
 _VALUE_BYTES = 12  # a float64 intensity and an int32 protein number
-_ROW_VALUES = 1024  # fewer: a copy holds the lists of a row group several times over
+# Fewer: a checkpoint rewrites the last row group, and a copy holds one several times over.
+_ROW_VALUES = 256
 _ROW_CHARACTERS = _ROW_BYTES // 4
 # Arrow is the faster way in, but slow to import: a command that stores a few runs does without.
 _ARROW_VALUES = 20_000
