@@ -31,6 +31,7 @@ from adaptms_services.app.tokens import Tokens
 from adaptms_services.app.validation import Validation
 from adaptms_services.app.watchers import Watchers
 from adaptms_services.app.webhooks import Webhooks
+from adaptms_services.app.worklist import Worklist
 from adaptms_services.messaging.embedded import LocalScorers
 from adaptms_services.scheduler.qualifier import Qualifier
 from adaptms_services.scheduler.refresh import Refresher
@@ -77,6 +78,7 @@ class Hub:
         self.watchers = Watchers(store, serving)
         self.identity, self.validation = Identity(store), Validation(store, self._scorer)
         self.overview = Overview(store, self.identity, self.tasks, self.sites)
+        self.worklist = Worklist(store, self.proposals, self.sites, self.watchers)
 
         self._wired = ExitStack()
         self._wired.callback(store.close)

@@ -33,6 +33,7 @@ class Waiting(Call):
     """A result that waits for a person."""
 
     result_id: str
+    model_id: str
     seq: int
     sample_id: str
     subject: str | None

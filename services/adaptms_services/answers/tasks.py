@@ -42,6 +42,15 @@ class Defined(TaskStanding):
     changes: list[Difference]
 
 
+class Foreseen(Value):
+    """What an edit would change."""
+
+    task: Task
+    changes: list[Difference]
+    labelled: int = Field(description="The samples that it could then learn from.")
+    lacks: str | None
+
+
 RefreshOutcome = Literal[
     "not_ready", "unchanged", "refresh_failed", "promoted", "proposed", "blocked"
 ]

@@ -72,6 +72,10 @@ class Reviews:
         """Of those that wait for review."""
         return self._store.surveys.get("to review", lambda: self.page(limit=1).total)
 
+    def are_open(self, seqs: Collection[int]) -> bool:
+        """Whether each of these entries still stands for a change that nobody has acknowledged."""
+        return {changed.seq for changed in self._store.reviews.open()}.issuperset(seqs)
+
     def acknowledge(self, seqs: Sequence[int], note: str, actor: str) -> None:
         """Record that a person has seen the changed calls in these ledger entries."""
         with self._store.transaction(actor) as transaction:

@@ -15,7 +15,7 @@ from adaptms.domain.types import Json
 from adaptms.method.classifiers import check_classifier
 from adaptms.store.membership import membership
 from adaptms.store.store import Store
-from adaptms_services.answers.tasks import Defined, Monitored, TaskStanding
+from adaptms_services.answers.tasks import Defined, Foreseen, Monitored, TaskStanding
 from adaptms_services.scheduler.alerts import monitor
 from adaptms_services.scheduler.refresh import shortage
 from adaptms_services.scheduler.triggers import trigger_of
@@ -43,20 +43,19 @@ class Tasks:
 
     def edit(self, name: str, task: Json, policy: Json, actor: str) -> Defined:
         """Change these fields and no others. None gives a field its default."""
-        if task.get("name", name) != name:
-            raise InputError("a task keeps its name: add another")
-        # A study vouches for its own panel alone, and cron would overrule an interval.
-        task = {"study": None} | task if "panel" in task else task
-        policy = {"cron": None} | policy if "every_seconds" in policy else policy
+        return self._define(name, lambda: self._edit(name, task, policy), actor)
 
-        def edited() -> tuple[Task, Policy]:
-            record = self._store.tasks.find(name)
-            fields = task
-            if (known := record.task.numeric) and isinstance(given := task.get("numeric"), dict):
-                fields = task | {"numeric": known.model_dump() | given}
-            return _edited(record.task, fields), _edited(record.policy, policy)
-
-        return self._define(name, edited, actor)
+    def foresee(self, name: str, task: Json, policy: Json) -> Foreseen:
+        """What `edit` would change, or why it would refuse. Nothing is recorded."""
+        record, (new, new_policy) = self.record(name), self._edit(name, task, policy)
+        self._check(new, new_policy)
+        counts, lacks = self._reference(new)
+        return Foreseen(
+            task=new,
+            changes=differences(record.task, new) + differences(record.policy, new_policy),
+            labelled=counts.total(),
+            lacks=lacks,
+        )
 
     def remove(self, name: str, reason: str, actor: str) -> None:
         """Stop scoring a task. Its models and results stay in the ledger."""
@@ -128,15 +127,27 @@ class Tasks:
         pseudonym, studied = self._store.samples.pseudonym, set(self.record(name).task.studied)
         return [subject for subject in subjects if pseudonym(category(subject)) in studied]
 
+    def _edit(self, name: str, task: Json, policy: Json) -> tuple[Task, Policy]:
+        if task.get("name", name) != name:
+            raise InputError("a task keeps its name: add another")
+        # A study vouches for its own panel alone, and cron would overrule an interval.
+        task = {"study": None} | task if "panel" in task else task
+        policy = {"cron": None} | policy if "every_seconds" in policy else policy
+        record = self._store.tasks.find(name)
+        return _edited(record.task, task), _edited(record.policy, policy)
+
+    def _check(self, task: Task, policy: Policy) -> None:
+        check_classifier(task.classifier)
+        trigger_of(policy)
+        self._check_columns(task)
+        self._check_parent(task)
+
     def _define(self, name: str, asked: Callable[[], tuple[Task, Policy]], actor: str) -> Defined:
         """The model in use and its results stay until another is promoted."""
         with self._store.transaction(actor) as transaction:
             task, policy = asked()
-            check_classifier(task.classifier)
-            trigger_of(policy)
+            self._check(task, policy)
             task, known = self._under_pseudonyms(task), self._store.tasks.ever().get(name)
-            self._check_columns(task)
-            self._check_parent(task)
             changes = []
             if known:  # a removed one too, or removing a task would be a way around its control
                 policy = keeping_control(known.policy, policy)

@@ -48,7 +48,7 @@ def failure(
 
 
 def install(app: FastAPI) -> None:
-    """Answer failures; outside /api, with `app.state.error_page(request, status, problem)`."""
+    """Answer failures; to a browser, with `app.state.error_page(request, status, problem)`."""
     app.state.error_page = None
     for kind in (*_EXPECTED, OSError, Exception):
         app.add_exception_handler(kind, _answer)
@@ -58,7 +58,8 @@ async def _answer(request: Request, error: Exception) -> Response:
     status, problem = _describe(error)
     headers = getattr(error, "headers", None) or {}
     page = request.app.state.error_page
-    if page is None or request.url.path.startswith("/api/"):
+    is_browser = request.headers.get("accept", "").startswith("text/html,")  # following a link
+    if page is None or (request.url.path.startswith("/api/") and not is_browser):
         code: Code | None = "conflict" if isinstance(error, ConflictError) else None
         return failure(status, problem, headers, code)
     response: Response = page(request, status, problem)

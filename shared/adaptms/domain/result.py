@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from adaptms import NOTICE
-from adaptms.domain.outcome import IfNumeric, Outcome, ReasonCode, Scoring, Status
+from adaptms.domain.outcome import Estimate, IfNumeric, Outcome, ReasonCode, Scoring, Status
 from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.source import Source
 from adaptms.domain.standing import SiteStanding
@@ -86,6 +86,13 @@ class ResultBrief(Value):
         description="A call was reversed or taken back, or is made against the earlier lean; "
         "or an estimate has left the earlier interval."
     )
+
+
+def rank_of(probabilities: dict[str, float] | None, estimate: Estimate | None) -> float | None:
+    """What lists sort by: the probability of any class but the control, or the estimate."""
+    if probabilities:
+        return 1 - next(iter(probabilities.values()))
+    return estimate.value if estimate else None
 
 
 class Result(Outcome, ResultBrief, Stated):

@@ -19,6 +19,7 @@ from adaptms.store.vocabulary import unpack
 E = TypeVar("E", bound=Event)
 
 _PAGE = 2000
+_DATE = re.compile(r"\d{4}-\d\d")
 # A new sample is scored, and a new result's place published, at once: both are kept at hand.
 _RECENT_BYTES = 40 * 2**20
 _RECENT_KINDS = (Kind.MEASUREMENT, Kind.RESULT)
@@ -128,7 +129,10 @@ class History:
     def search(
         self, text: str = "", kinds: Sequence[Kind] = (), *, before: int | None = None, limit: int
     ) -> list[Entry]:
-        """Entries that mention some text, newest first. Page with `before`, the last `seq` seen."""
+        """Entries that mention some text in any case, or are of that day or month; newest first.
+
+        Page with `before`, the last `seq` seen.
+        """
         before = before or self._ledger.head.seq + 1
         if not text:
             seqs: list[int] = []
@@ -145,15 +149,16 @@ class History:
                     found[entry.seq] = entry
             return [found[seq] for seq in sorted(found, reverse=True) if seq < before][:limit]
         # Asked apart: a subquery would have every page read the whole ledger.
-        long = "SELECT DISTINCT seq FROM pieces WHERE contains(body, $1)"
+        long = "SELECT DISTINCT seq FROM pieces WHERE contains(lower(body), lower($1))"
         in_pieces = [0, *(seq for (seq,) in self._ledger.query(long, text))]
+        worded = text.lower().replace(" ", "_")  # as in "rolled back"
         return self._ledger.select(
-            "seq < $1 AND ($2 OR list_contains($3, kind)) AND (contains(body, $4) OR "
-            "list_contains($6, seq) OR "
-            "contains(lower(concat_ws(' ', actor, kind, sample_id, task)), lower($4))) "
+            "seq < $1 AND ($2 OR list_contains($3, kind)) AND (contains(kind, $7) OR "
+            "starts_with(recorded_at, $8) OR list_contains($6, seq) OR "
+            "contains(lower(concat_ws(' ', actor, sample_id, task, body)), lower($4))) "
             "ORDER BY seq DESC LIMIT $5",
-            before, not kinds, ["", *map(str, kinds)], text, limit,
-            in_pieces,
+            before, not kinds, ["", *map(str, kinds)], text, limit, in_pieces, worded,
+            text.replace(" ", "T") if _DATE.match(text) else "no time",
         )  # fmt: skip
 
     def seq_as_of(self, when: str | None) -> int:

@@ -46,7 +46,7 @@ def load_reference(store: Store, members: Sequence[Snapshot]) -> Reference:
         [pseudonym(member.subject) for member in members],
         [member.metadata for member in members],
         proteins,
-        [vocabulary.genes.get(protein, "") for protein in proteins],
+        list(map(vocabulary.gene_of, proteins)),
         values,
         quantity_of(members),
     )

@@ -13,6 +13,7 @@ from adaptms.domain.events import (
     StateChanged,
 )
 from adaptms.domain.names import category
+from adaptms.domain.result import rank_of
 from adaptms.domain.rules.release import state_of
 from adaptms.domain.state import Stated
 from adaptms.store.results import Results
@@ -77,6 +78,16 @@ class Releases:
         """Of the result that stands for each sample."""
         released = list(self._released.get(task, {}).items())
         return self._results.statuses(task) | {name: own.result.status for name, own in released}
+
+    def ranks(self, task: str) -> dict[str, float]:
+        """The `rank_of` the result that stands for each sample, if it has one."""
+        ranks = self._results.ranks(task)
+        for name, (_, result) in list(self._released.get(task, {}).items()):
+            if (rank := rank_of(result.probabilities, result.estimate)) is None:
+                ranks.pop(name, None)
+            else:
+                ranks[name] = rank
+        return ranks
 
     def state(self, seq: int) -> Stated:
         """The present state of the result in an entry."""

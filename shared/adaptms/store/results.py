@@ -20,6 +20,7 @@ from adaptms.store.samples import Samples
 from adaptms.store.whole_results import WholeResults
 
 _STATUS = re.compile('"status":"(\\w+)"')
+_RANK = re.compile(r'"(?:probabilities":\{"(?:[^"\\]|\\.)*":([^,]+)|estimate":\{"value":([^,]+))')
 _REMAINDER = ',"remainder":{'  # the last field, and half of a body: only the whole result needs it
 _BY_INDEX = 100  # samples: for more, a pass over the ledger is quicker
 
@@ -79,6 +80,14 @@ class Results:
     def statuses(self, task: str) -> dict[str, str]:
         """Each sample's latest."""
         return {held.sample_id: held.status for held in list(self._latest.get(task, {}).values())}
+
+    def ranks(self, task: str) -> dict[str, float]:
+        """The `rank_of` each sample's latest, if it has one. Parsing all would take seconds."""
+        return {
+            held.sample_id: 1 - float(found[1]) if found[1] else float(found[2])
+            for held in list(self._latest.get(task, {}).values())
+            if (found := _RANK.search(held.body))
+        }
 
     def first(self, task: str, sample_id: str) -> ResultIssued | None:
         """The earliest result that a sample had."""

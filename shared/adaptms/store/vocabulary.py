@@ -1,5 +1,6 @@
 """Protein ids are stored once; a stored measurement holds their numbers."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -10,6 +11,8 @@ from adaptms.domain.events import ProteinsNumbered
 from adaptms.domain.numbering import Numbering
 from adaptms.domain.sample import Measurement
 from adaptms.domain.types import Floats, Ints
+
+_ISOFORM = re.compile(r"\b([A-Z]\d[A-Z\d]{3}\d(?:[A-Z\d]{3}\d)?)-\d+\b")
 
 
 def pack(numbers: Ints, values: Floats) -> bytes:
@@ -28,11 +31,17 @@ def weight(names: Collection[str], genes: Iterable[str]) -> int:
     return len(names) + sum(len(text) // 100 for text in chain(names, genes))
 
 
+def _accessions(group: str) -> list[str]:
+    """Without the numbers of UniProt's isoforms."""
+    return list(dict.fromkeys(_ISOFORM.sub(r"\1", group).split(";")))
+
+
 class Vocabulary:
     """Every protein that the store has seen, in order of arrival, with gene names."""
 
     def __init__(self) -> None:
         self.genes: dict[str, str] = {}
+        self._gene_by_accession: dict[str, str] = {}
         self.weight = 0
         self._numbering = Numbering()
         self._numbers: dict[str, int] = {}
@@ -60,7 +69,17 @@ class Vocabulary:
         self._numbers.update((name, i) for i, name in enumerate(event.names, len(self._names)))
         self._names = np.concatenate([self._names, np.array(event.names, dtype=object)])
         self.genes.update(event.genes)
+        for group, gene in event.genes.items():
+            if len(accessions := _accessions(group)) == 1:
+                self._gene_by_accession.setdefault(accessions[0], gene)
         self.weight += weight(event.names, event.genes.values())
+
+    def gene_of(self, group: str) -> str:
+        """Its own or, as a search may name no gene for a group of isoforms, that of its protein."""
+        if gene := self.genes.get(group):
+            return gene
+        found = dict.fromkeys(map(self._gene_by_accession.get, _accessions(group)))
+        return ";".join(filter(None, found))
 
     def names(self, numbers: Ints) -> list[str]:
         """The ids behind protein numbers."""
