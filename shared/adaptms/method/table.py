@@ -14,6 +14,7 @@ from adaptms.method.covariates import Covariate
 # Subjects per class imagined at every site, so that a small site's case mix counts for little.
 _SITE_PRIOR = 8.0
 _STRATUM_PRIOR = 1.0  # fewer for a covariate that the task itself names as a confounder
+_MOST_LABELS = 8  # different numbers of one subject's that count in full
 _MOST_ORIGINS = 200  # that a model learns; smaller ones stay unqualified
 
 
@@ -71,7 +72,12 @@ class Table:
 
     @cached_property
     def shares(self) -> Floats:
-        """Each row's share of its subject: ten visits count as much as one."""
+        """Each row's share of its subject: ten visits with one label count as much as one."""
+        if self.numbers is not None:
+            visits = np.c_[self.subjects, self.numbers]
+            distinct, pairs = np.unique(visits, axis=0, return_inverse=True)
+            labels = np.bincount(distinct[:, 0].astype(np.intp))[self.subjects]
+            return np.asarray(np.minimum(_MOST_LABELS / labels, 1) / np.bincount(pairs)[pairs])
         pairs = self.subjects * self.classes + self.labels
         return np.asarray(1 / np.bincount(pairs)[pairs])
 

@@ -180,17 +180,6 @@ def scatter(
     return figure
 
 
-def agreement(series: Sequence[Series], *, title: str, label: str) -> Figure:
-    """Estimates (`y`) against their labels (`x`). Perfect ones lie on the diagonal."""
-    figure = scatter(series, title=title, x_title=f"{label}, as labelled", y_title="Estimate")
-    labels = [x for one in series for x in _plain(one.x)]
-    low, high = min(labels), max(labels)
-    figure["layout"] |= {"shapes": [_guide(low, low, high, high)], "height": 380}
-    for trace in figure["data"]:
-        trace["marker"]["opacity"] = 0.6
-    return figure
-
-
 def auc_grid(
     values: Values, rows: Sequence[str], columns: Sequence[str], *, x_title: str, y_title: str
 ) -> Figure:

@@ -59,10 +59,10 @@ def test_commands_define_it_and_show_estimates_and_stray_labels(adaptms):  # noq
 
 def test_every_export_has_the_estimate(adaptms, home):  # noqa: F811
     found = {r["sample_id"]: r["estimate"] for r in adaptms("results --json").rows}
-    rows = adaptms("sql --json", "SELECT sample_id, estimate, low, high FROM results").rows
+    rows = adaptms("query --json", "SELECT sample_id, estimate, low, high FROM results").rows
     with Hub(home) as opened:
         http = Visitor.of(opened).http
-        table, bundle = (http.get(f"/results.{kind}").text for kind in ("csv", "fhir.json"))
+        table, bundle = (http.get(f"/api/export?format={kind}").text for kind in ("csv", "fhir"))
     for row in [*rows, *csv.DictReader(io.StringIO(table.lstrip("\ufeff")))]:
         own = found[row["sample_id"]]
         assert [float(row[key]) for key in ("estimate", "low", "high")] == [
@@ -107,7 +107,7 @@ def test_an_estimate_has_changed_only_if_it_leaves_the_released_interval(hub, la
     arrive(hub, [mild])
     [first] = results(hub, mild.id)
     assert first["state"] == "preliminary"
-    page = Visitor.of(hub).http.post(f"/api/results/{first['result_id']}/release", json={})
+    page = Visitor.of(hub).http.post("/api/releases", json={"results": [first["result_id"]]})
     assert page.status_code == 200, page.text
     for run, changed in ((mild, False), (severe, True)):
         add(hub, [type(mild)(mild.id, mild.subject, lab.reinject(run).measurement, {})], True)
@@ -117,7 +117,7 @@ def test_an_estimate_has_changed_only_if_it_leaves_the_released_interval(hub, la
 
 
 def test_the_console_defines_it_and_every_page_opens(hub, lab):  # noqa: F811
-    admin, more = Visitor.of(hub), lab.draw(12, visits=1)
+    admin, more = Visitor.of(hub), lab.draw(12)
     arrive(hub, unlabelled(more))
     labels_come(hub, more)
     refresh(hub, "severity")

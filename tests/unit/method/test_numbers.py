@@ -104,7 +104,7 @@ def test_a_new_site_is_uncertain_and_wider_until_its_labels_come(model):
 
 
 def test_a_sites_offset_is_learnt(model):
-    harsher = relabelled(AWAY, labels(AWAY) + 4)
+    harsher = relabelled(AWAY, labels(AWAY) + 5)
     assert accuracy(harsher[20:], score(harsher[20:], model)).bias < -2.5
     offsets = [qualify(model, harsher[:20])] * 180
     assert abs(accuracy(harsher[20:], score(harsher[20:], model, offsets)).bias) < 1.5
@@ -159,6 +159,8 @@ def test_the_regressor_gives_what_the_workers_give():
     X, unseen = (pd.DataFrame(own.values, columns=own.proteins) for own in (known, new))
     regressor = AdaptiveRegressor().fit(X, labels(KNOWN))
     found = np.c_[regressor.predict(unseen), regressor.predict_interval(unseen)]
-    assert found == pytest.approx(np.array([o.answer for o in score(NEW[:10], fit(KNOWN))]), abs=1e-3)
+    assert found == pytest.approx(
+        np.array([o.answer for o in score(NEW[:10], fit(KNOWN))]), abs=1e-3
+    )
     with pytest.warns(match="10 of 10 rows cannot be scored"):
         assert np.isnan(regressor.predict(unseen.iloc[:, :3])).all()
