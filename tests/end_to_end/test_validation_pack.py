@@ -6,6 +6,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
+from scipy.stats import spearmanr
 
 from adaptms.simulation.files import write_matrix, write_sheet
 from adaptms.simulation.lab import Lab
@@ -84,6 +85,32 @@ def test_files_give_a_pack_that_can_be_lifted_into_a_paper(adaptms, tmp_path):
     adaptms(f"evaluate {files} {TASK} {QUICK} --where site=north --out out")
     assert not list(out.glob("*/leave_one_site_out*"))
     assert (out / "figures/mine.svg").read_text() == "mine"
+
+
+def test_a_numeric_task_from_files_and_in_use(adaptms, tmp_path):
+    lab = Lab(proteins=150, effect=2)
+    files = deliver("runs", [*lab.draw(60, "north"), *lab.draw(30, "south")], lab)
+    question = "--label severity --numeric"
+    adaptms(f"add {files}")
+    adaptms(f"task add severity {question}")
+    adaptms("refresh severity")
+    for line, design in (
+        (f"{files} {question} --folds 3 --repeats 1 --jobs 1", "cross_validation"),
+        ("--task severity --in-use", "held_out"),
+    ):
+        assert "Spearman" in adaptms(f"evaluate {line}").out
+        found = json.loads((tmp_path / "evaluation/evaluation.json").read_text())
+        groups, runs = (found["designs"][design][key] for key in ("groups", "predictions"))
+        pairs = [(run["label"], run["estimate"]["value"]) for run in runs]
+        measures = groups[0]["measures"]
+        assert measures["spearman"]["value"] == pytest.approx(spearmanr(pairs).statistic)
+        assert measures["spearman"]["low"] > 0.3 and 0.8 < measures["coverage"]["value"] < 1
+        assert {group["by"] for group in groups} == {"all", "site", "sex", "age"}
+        points = rows(tmp_path / f"evaluation/figures/{design}-predicted.csv")
+        drawn = [(float(p["Observed severity"]), float(p["Predicted severity"])) for p in points]
+        assert sorted(drawn) == sorted(pairs)
+        assert "conformal interval" in found["methods"] and "AUC" not in found["methods"]
+    assert "two classes" in adaptms(f"evaluate {files} {question} --at-prevalence 0.1", code=1).err
 
 
 def test_a_model_in_use_has_its_held_out_scores_and_its_live_results_apart(adaptms, tmp_path):

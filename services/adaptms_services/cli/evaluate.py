@@ -33,7 +33,7 @@ def plan_options(
     ] = None,
     site_column: Annotated[str, option("COLUMN", "Leave out each value of this in turn.")] = "site",
     calibration_runs: Annotated[
-        int, option("N", "Labelled runs to calibrate a site with; 0 for none.")
+        int, option("N", "Labelled subjects to qualify a site; 0 for none.")
     ] = 10,
     shuffle_labels: Annotated[
         bool, typer.Option("--shuffle-labels", help="Check for leaks: expect AUC 0.5.")
@@ -191,8 +191,17 @@ def _print(summary: "Evaluation") -> None:
     from adaptms.evaluation.tables import design_tables, repeatability_table
     from adaptms.reports.exports import shown
 
-    main = "subgroups" if summary.task.numeric else "diagnostic"
-    tables = [(f"{d.title}. ", design_tables(d, summary)[main]) for d in summary.designs.values()]
+    main = (
+        ("subgroups", "calibrated")
+        if summary.task.numeric
+        else ("diagnostic", "calibrated-diagnostic")
+    )
+    tables = [
+        (f"{design.title}. ", table)
+        for design in summary.designs.values()
+        for name, table in design_tables(design, summary).items()
+        if name in main
+    ]
     tables += [("", repeatability_table(summary))] * bool(summary.repeatability)
     if not summary.task.numeric:
         output.say("By run, and by the likeliest class")

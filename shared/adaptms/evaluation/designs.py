@@ -105,4 +105,8 @@ def _held_out(
                 f"{name}: {dropped} reference samples are of subjects who are tested here, "
                 "and were not learnt from."
             )
+    description += (
+        " A site or instrument that the model has not learnt from is not qualified, so its "
+        "results are mostly uncertain until it is calibrated."
+    )
     return Design(title, description, splits, notes)

@@ -10,7 +10,7 @@ from adaptms.domain.task import Task
 from adaptms.evaluation.intervals import Share, at_prevalence, balance, share_of, wilson
 from adaptms.evaluation.summary import Counting, Diagnostic, NetBenefit, Prediction, Rates
 
-_THRESHOLDS = np.arange(1, 20) / 20
+_THRESHOLDS = np.arange(1, 91) / 100  # beyond, one false positive swings the curve
 
 
 def diagnostic(

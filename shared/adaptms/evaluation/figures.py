@@ -10,7 +10,7 @@ from adaptms.domain.names import spellings
 from adaptms.domain.task import Task
 from adaptms.evaluation.cohort import NOT_STATED
 from adaptms.evaluation.experiments import GRID_TEST_SUBJECTS, GRID_TRAINING_SUBJECTS
-from adaptms.evaluation.intervals import at_prevalence
+from adaptms.evaluation.intervals import at_prevalence, share_of, wilson
 from adaptms.evaluation.summary import (
     DesignResult,
     Diagnostic,
@@ -44,7 +44,8 @@ def figures_of(summary: Evaluation) -> dict[str, list[Shown]]:
         own = drawn(design, task, f"{design.title.lower()}{control}")
         sections[name] = [one._replace(name=f"{name}-{one.name}") for one in own]
     if summary.experiments:
-        sections["experiments"] = list(_experiments(summary.experiments, task.method))
+        of = f"{summary.designs[summary.main_design].title.lower()}{control}"
+        sections["experiments"] = list(_experiments(summary.experiments, task.method, of))
     return sections
 
 
@@ -71,22 +72,24 @@ def _maps(found: RunMap, summary: Evaluation) -> Iterator[Shown]:
 
 
 def _of_calls(design: DesignResult, task: Task, of: str) -> Iterator[Shown]:
-    """With two classes, a curve for each kind of pipeline; with more, for each class."""
-    roc, calibration = design.own.roc, design.own.calibration
+    """With two classes, a ROC curve for each kind of pipeline; with more, for each class."""
+    roc = design.own.roc
     if len(task.classes) == 2:
         case, hidden = task.classes[1], ("xgboost_zero", "xgboost_native")
         shown = {NAMES[name]: one for name, one in design.pipelines.items() if name not in hidden}
         roc = {f"{n}, AUC {one.auc or 0:.2f}": one.roc[case] for n, one in shown.items()}
-        calibration = {name: one.calibration[case] for name, one in shown.items()}
     if design.own.auc is not None:
         area = f" (AUC {design.own.auc:.2f})" * (len(roc) == 1)
         note = "The nearer the top left corner, the better the ranking."
         yield Shown("roc", charts.roc(roc, title=f"ROC curve: {of}{area}"), note)
         yield Shown(
             "calibration",
-            charts.calibration(calibration, title=f"Calibration: {of}"),
-            "On the diagonal, a probability means what it says. A case mix other than the task's "
-            "priors moves the curve off it.",
+            charts.calibration(
+                {name: _reliability(design.predictions, name) for name in design.diagnostic},
+                title=f"Calibration: {of}",
+            ),
+            "On the diagonal, a probability means what it says; bars are 95% intervals, by "
+            "subject. A case mix other than the task's priors moves the curve off it.",
         )
     for number, (name, one) in enumerate(list(design.diagnostic.items())[:_MOST_CLASSES], 1):
         suffix = f"-{number}-{slug(name)}".rstrip("-") * (len(design.diagnostic) > 1)
@@ -99,12 +102,31 @@ def _of_calls(design: DesignResult, task: Task, of: str) -> Iterator[Shown]:
         _forest(design, ("auc", "sensitivity", "specificity"), f"By subgroup: {of}", _SHARE, 0.5),
         "An uncertain result counts by its likeliest class, and a no call as an error.",
     )
-    kinds = {"Right call": list[Prediction](), "Wrong call": [], "Uncertain": []}
+    kinds: dict[str, list[Prediction]] = {
+        f"{status}, {verdict}": []
+        for status in ("Called", "Uncertain")
+        for verdict in ("right", "wrong")
+    }
     for p in design.predictions:
         if p.repeat == 0 and p.status != "no_call":
-            right = "Right call" if p.call == p.label else "Wrong call"
-            kinds[right if p.status == "called" else "Uncertain"].append(p)
+            kinds[f"{p.status.capitalize()}, {'right' if p.call == p.label else 'wrong'}"].append(p)
     yield _used(kinds, f"Proteins behind right and wrong calls: {of}")
+
+
+def _reliability(predictions: Sequence[Prediction], name: str) -> list[tuple[float, ...]]:
+    """Predicted, observed, subjects, low and high, in fifths of the probability of a class."""
+    bins = defaultdict(list)
+    for p in predictions:
+        if p.probabilities:
+            bins[min(int(5 * p.probabilities[name]), 4)].append((p, p.probabilities[name]))
+    points = []
+    for _, own in sorted(bins.items()):
+        predicted = share_of((p.subject, risk) for p, risk in own)
+        if observed := wilson(share_of((p.subject, p.label == name) for p, _ in own)):
+            points.append(
+                (predicted.value, observed.value, predicted.subjects, observed.low, observed.high)
+            )
+    return [*zip(*points, strict=True)] or [()] * 3
 
 
 def _of_estimates(design: DesignResult, task: Task, of: str) -> Iterator[Shown]:
@@ -119,8 +141,7 @@ def _of_estimates(design: DesignResult, task: Task, of: str) -> Iterator[Shown]:
     figure = charts.agreement(
         [Series(site, x, y, text=text) for site, (x, y, text) in columns.items()],
         title=f"Predicted against observed: {of}",
-        x_title=f"Observed {task.label}{unit}",
-        y_title=f"Predicted {task.label}{unit}",
+        label=f"{task.label}{unit}",
     )
     yield Shown("predicted", figure, "A point is a run; of several repeats, the first is shown.")
     level, ranks = 1 - task.alpha, (-1.02, 1.02)
@@ -180,7 +201,7 @@ def _forest(
     guide: float,
 ) -> Figure:
     groups = design.groups
-    rows = [f"{f'{g.by.capitalize()} {g.name}'.strip()} (n = {g.subjects})" for g in groups]
+    rows = [f"{g.by.capitalize()}{': ' * bool(g.name)}{g.name} (n = {g.subjects})" for g in groups]
     found = {
         MEASURES[name]: [
             (b.value, b.low, b.high) if (b := g.measures[name]) else None for g in groups
@@ -192,15 +213,17 @@ def _forest(
 
 
 def _used(kinds: Mapping[str, Sequence[Prediction]], title: str) -> Shown:
-    counts = {f"{k} (n = {len(own)})": [p.features_used for p in own] for k, own in kinds.items()}
+    counts = {
+        f"{k} (n = {len(own)})": [p.features_used for p in own] for k, own in kinds.items() if own
+    }
     figure = charts.boxes(counts, title=title, y_title="Proteins used in the refit")
     return Shown("proteins-used", figure, "Boxes that are alike: errors are not due to gaps.")
 
 
-def _experiments(found: Experiments, method: str) -> Iterator[Shown]:
+def _experiments(found: Experiments, method: str, of: str) -> Iterator[Shown]:
     yield Shown(
         "learning-curve",
-        _auc_by(found.learning_curve, "subjects", "Learning curve", "Subjects learnt from"),
+        _auc_by(found.learning_curve, "subjects", f"Learning curve: {of}", "Subjects learnt from"),
         "A curve that still rises means that more labelled subjects would help.",
     )
     if cells := found.grid:
@@ -208,6 +231,7 @@ def _experiments(found: Experiments, method: str) -> Iterator[Shown]:
             [None if cell.no_call == 1 else cell.auc and round(cell.auc, 2) for cell in cells],
             [NAMES[name] for name in dict.fromkeys(cell.selector for cell in cells)],
             [NAMES.get(name, name) for name in dict.fromkeys(cell.classifier for cell in cells)],
+            title=f"AUC by selector and classifier: {of}",
             x_title="Classifier",
             y_title="Selector",
         )
@@ -219,12 +243,12 @@ def _experiments(found: Experiments, method: str) -> Iterator[Shown]:
     removed = "Further share of each run's proteins removed"
     yield Shown(
         "missing-proteins",
-        _auc_by(found.missingness, "removed", "Accuracy as proteins go missing", removed),
+        _auc_by(found.missingness, "removed", f"Accuracy as proteins go missing: {of}", removed),
         "Proteins are removed at random from the tested runs only.",
     )
     refused = charts.lines(
         [_series(method, found.missingness[method], "removed", "no_call")],
-        title="Runs refused as proteins go missing",
+        title=f"Runs refused as proteins go missing: {of}",
         x_title=removed,
         y_title="Share given no call",
         y_range=_SHARE,
@@ -232,7 +256,9 @@ def _experiments(found: Experiments, method: str) -> Iterator[Shown]:
     yield Shown("refused", refused, "A refused run counts as equal odds, which lowers the AUC.")
     if points := sorted(found.features, key=lambda point: point.features_used):
         x_title = "Proteins used in a refit (median)"
-        figure = _auc_by({method: points}, "features_used", "Accuracy by proteins used", x_title)
+        figure = _auc_by(
+            {method: points}, "features_used", f"Accuracy by proteins used: {of}", x_title
+        )
         yield Shown("feature-list", figure, "The feature list is rebuilt at each size.")
 
 

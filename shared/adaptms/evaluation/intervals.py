@@ -30,7 +30,7 @@ def by_subject(values: Iterable[tuple[str, float]]) -> list[float]:
     return [sum(found) / len(found) for found in own.values()]
 
 
-def share_of(hits: Iterable[tuple[str, bool]]) -> Share:
+def share_of(hits: Iterable[tuple[str, float]]) -> Share:
     means = by_subject(hits)
     return Share(fmean(means) if means else math.nan, len(means))
 

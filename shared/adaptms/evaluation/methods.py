@@ -103,7 +103,11 @@ def _refits(task: Task) -> Sentences:
             f"{ranking} in each of ten 80% subsets of the training subjects.",
         )
     name = classifier_of(task)
-    learner = "a ridge regression" if task.numeric else _CLASSIFIERS.get(name, f'"{name}"')
+    learner = (
+        "a ridge regression of the label's normal scores"
+        if task.numeric
+        else _CLASSIFIERS.get(name, f'"{name}"')
+    )
     text = f"For each tested run, {learner} was refitted on the listed proteins that the run had"
     if len(recipes) > 1:
         adjusted = sum(recipe.adjusts for recipe in recipes)
@@ -147,7 +151,7 @@ def _estimates(task: Task) -> Sentences:
     yield (
         "15",
         f"A result was an estimate with a {1 - task.alpha:.0%} conformal interval from out-of-fold "
-        "errors, which was widened at a site that was not qualified.",
+        "errors by subject, widened for missing proteins and for what was unknown of the site.",
     )
 
 

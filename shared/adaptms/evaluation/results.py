@@ -59,6 +59,7 @@ def design_result(
             group_of("calibrated", name, [p for p in calibrated if p.split == name], task)
             for name in dict.fromkeys(p.split for p in calibrated)
         ],
+        qualified_diagnostic=diagnostic(calibrated, task, plan.at_prevalence) if calibrated else {},
         predictions=own,
     )
 

@@ -132,7 +132,7 @@ def _admit(
         notes.append(f"{others} reference samples were left out: {why}.")
     everyone = [sample for group in groups for sample in group]
     sides = [side for side, group in enumerate(groups) for _ in group]
-    specimens, classes = specimen_rows(everyone), [task.class_of(s.metadata) for s in everyone]
+    specimens, classes = specimen_rows(everyone), [task.truth_of(s.metadata) for s in everyone]
     labelled = [[row for row in rows if classes[row] is not None] for rows in specimens]
     doubted = in_two_classes(classes, labelled)
     if repeated := sum(len(rows) > 1 for rows in labelled):

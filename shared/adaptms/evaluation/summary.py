@@ -143,6 +143,7 @@ class DesignResult(Value):
     diagnostic: dict[str, Diagnostic]  # by class
     groups: list[Group]  # everyone first
     qualified: list[Group]  # each held-out set after site calibration
+    qualified_diagnostic: dict[str, Diagnostic]  # of those sets together
     predictions: list[Prediction]
 
     @property

@@ -4,7 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from adaptms.domain.task import Task
 from adaptms.evaluation.cohort import cohort_table
-from adaptms.evaluation.summary import DesignResult, Evaluation, Group, Measures
+from adaptms.evaluation.summary import (
+    Counting,
+    DesignResult,
+    Diagnostic,
+    Evaluation,
+    Group,
+    Measures,
+)
 from adaptms.reports.exports import Bounded, Cell, Table, slug
 
 NAMES = {
@@ -30,7 +37,7 @@ MEASURES = {
     "bias": "Bias",
     "coverage": "Coverage",
 }
-_COUNTINGS = {
+_COUNTINGS: dict[Counting, str] = {
     "called": "Calls only",
     "likeliest": "Uncertain by its likeliest class",
     "strict": "Uncertain as an error",
@@ -59,11 +66,14 @@ def design_tables(design: DesignResult, summary: Evaluation) -> dict[str, Table]
     calibrated = f"After site calibration from {runs} labelled subjects, who are not tested"
     tables = {
         "pipelines": _measures("All tested runs", "Pipeline", design.pipelines, NAMES),
-        "diagnostic": _diagnostic(design),
+        "diagnostic": _diagnostic("By subject", design.diagnostic),
         "calls": _calls(design, task),
         "subgroups": _groups("Results by subgroup", design.groups, task),
         "sets": _measures("Each held-out set", "Held out", design.splits, {}),
         "calibrated": _groups(calibrated, design.qualified, task),
+        "calibrated-diagnostic": _diagnostic(
+            "After site calibration, by subject", design.qualified_diagnostic
+        ),
     }
     if len(design.splits) < 2 or set(design.splits) <= {group.name for group in design.groups}:
         del tables["sets"]
@@ -86,16 +96,15 @@ def _measures(
     return Table(title, headings, rows)
 
 
-def _diagnostic(design: DesignResult) -> Table:
+def _diagnostic(title: str, found: Mapping[str, Diagnostic]) -> Table:
     rows = [
         (name, words, r.answered, r.sensitivity, r.specificity, one.prevalence, r.ppv, r.npv)
-        for name, one in design.diagnostic.items()
+        for name, one in found.items()
         for how, words in _COUNTINGS.items()
-        for key, r in one.rates.items()
-        if key == how
+        for r in [one.rates[how]]
     ]
-    stated = all(one.prevalence_stated for one in design.diagnostic.values())
-    title = f"By subject, at {'the stated prevalence' if stated else 'the prevalence as tested'}"
+    stated = all(one.prevalence_stated for one in found.values())
+    title += f", at {'the stated prevalence' if stated else 'the prevalence as tested'}"
     rates = "Sensitivity", "Specificity", "Prevalence", "PPV", "NPV"
     return Table(title, ("Class", "Counting", "Answered", *rates), rows, texts=2)
 

@@ -23,6 +23,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "cross", "star")
 
+_GRID = "#e6eaee"
 _GUIDE = {"color": "#8a94a0", "width": 1, "dash": "dot"}
 _MOST_MARKERS = 40  # beyond this, markers hide a line and points hide a box
 
@@ -88,23 +89,24 @@ def intervals(
         x, low, high = np.array([found[row] for row in at], dtype=float).reshape(-1, 3).T
         y = np.add(at, 0.24 * (i - (len(measures) - 1) / 2))
         trace = _trace(Series(name, x, y, text=[rows[row] for row in at]), i, "markers")
-        bars = {"array": _plain(high - x), "arrayminus": _plain(x - low), "width": 0}
-        data.append(trace | {"error_x": bars | {"thickness": 1.5}, "hoverinfo": "x+text+name"})
+        data.append(trace | {"error_x": _bars(x, low, high), "hoverinfo": "x+text+name"})
         facts += [f"{rows[row]}: {name} {_say(own)}" for row, own in zip(at, x, strict=True)]
     figure = _figure(data, title, _alt(x_title, facts), x_title, "")
     layout = figure["layout"]
     layout["height"] = 100 + (14 + 10 * len(measures)) * max(len(rows), 2)
-    layout["yaxis"] |= _ticks(rows) | {"range": [len(rows) - 0.5, -0.5]}
+    layout["yaxis"] |= _ticks(rows) | {"range": [max(len(rows), 1) - 0.5, -0.5]}
     if x_range:
         layout["xaxis"]["range"] = list(x_range)
+    rule = {"xref": "paper", "layer": "below", "line": {"color": _GRID, "width": 1}}
+    layout["shapes"] = [_guide(0, row - 0.5, 1, row - 0.5) | rule for row in range(1, len(rows))]
     if guide is not None:
-        layout["shapes"] = [_guide(guide, 0, guide, 1) | {"yref": "paper"}]
+        layout["shapes"].append(_guide(guide, 0, guide, 1) | {"yref": "paper"})
     return figure
 
 
-def agreement(series: Sequence[Series], *, title: str, x_title: str, y_title: str) -> Figure:
-    """Points that should lie on the diagonal."""
-    figure = scatter(series, title=title, x_title=x_title, y_title=y_title)
+def agreement(series: Sequence[Series], *, title: str, label: str) -> Figure:
+    """Estimates (`y`) against their labels (`x`). Perfect ones lie on the diagonal."""
+    figure = scatter(series, title=title, x_title=f"Observed {label}", y_title=f"Predicted {label}")
     values = [value for one in series for value in (*one.x, *one.y)]
     return _square(figure, float(min(values, default=0)), float(max(values, default=1)))
 
@@ -122,11 +124,16 @@ def roc(curves: Mapping[str, Sequence[Values]], *, title: str = "ROC curve") -> 
 
 
 def calibration(curves: Mapping[str, Sequence[Values]], *, title: str = "Calibration") -> Figure:
-    """Name -> `metrics.calibration_points(...)`. Honest probabilities lie on the diagonal."""
+    """Name -> `metrics.calibration_points(...)`. Honest probabilities lie on the diagonal.
+
+    Two further rows, if given, are the ends of each observed share's interval.
+    """
     data, gaps = [], []
-    for i, (name, (predicted, observed, counts)) in enumerate(curves.items()):
-        sizes = [f"{count} samples" for count in counts]
+    for i, (name, (predicted, observed, counts, *ends)) in enumerate(curves.items()):
+        sizes = [f"n = {count}" for count in counts]
         data.append(_trace(Series(name, predicted, observed, text=sizes), i, "lines+markers"))
+        if ends:
+            data[-1]["error_y"] = _bars(observed, *ends)
         if sizes:
             gap = np.average(np.abs(np.subtract(predicted, observed)), weights=counts)
             gaps.append(f"{name} is off by {gap:.2f} on average")
@@ -181,10 +188,15 @@ def scatter(
 
 
 def auc_grid(
-    values: Values, rows: Sequence[str], columns: Sequence[str], *, x_title: str, y_title: str
+    values: Values,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    *,
+    title: str,
+    x_title: str,
+    y_title: str,
 ) -> Figure:
     """A (rows, columns) table of AUCs, light at chance and dark at 1."""
-    title = f"AUC by {y_title.lower()} and {x_title.lower()}"
     table = np.asarray(values, dtype=float).reshape(len(rows), len(columns))
     trace: Json = {"type": "heatmap", "z": [_plain(row) for row in table], "hoverinfo": "z"}
     trace |= {"colorscale": [[0, "#f1f6fa"], [1, "#56b4e9"]], "showscale": False}
@@ -200,7 +212,7 @@ def auc_grid(
 def _figure(data: list[Json], title: str, alt: str, x_title: str, y_title: str) -> Figure:
     def axis(text: str) -> Figure:
         heading = {"text": _escape(text), "standoff": 8}
-        return {"title": heading, "automargin": True, "gridcolor": "#e6eaee", "zeroline": False}
+        return {"title": heading, "automargin": True, "gridcolor": _GRID, "zeroline": False}
 
     layout = {
         "meta": {"title": title, "alt": alt},
@@ -254,6 +266,11 @@ def _band(series: Series, i: int) -> list[Json]:
     fill = {"fill": "tonexty", "fillcolor": COLOURS[i % len(COLOURS)] + "22"}
     low = edge | {"name": _escape(f"{series.name}, low"), "y": _plain(series.low)}
     return [low, edge | fill | {"name": _escape(f"{series.name}, high"), "y": _plain(series.high)}]
+
+
+def _bars(values: Values, low: Values, high: Values) -> Json:
+    ends = {"array": np.subtract(high, values), "arrayminus": np.subtract(values, low)}
+    return {key: _plain(own) for key, own in ends.items()} | {"width": 0, "thickness": 1.5}
 
 
 def _marker(i: int, size: int) -> Json:

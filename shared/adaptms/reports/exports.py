@@ -114,8 +114,9 @@ def _of_trace(trace: Json) -> Iterator[tuple[object, ...]]:
     """x, y, the value of a cell, an interval's ends, and what shows on hover."""
     for y, row in enumerate(trace.get("z", ())):
         yield from ((x, y, value, None, None, None) for x, value in enumerate(row))
-    bars, notes = trace.get("error_x"), trace.get("hovertext")
+    bars, notes = trace.get("error_x") or trace.get("error_y"), trace.get("hovertext")
     for i, y in enumerate(trace.get("y", ())):
         x = trace["x"][i] if "x" in trace else trace["x0"]
-        ends = (x - bars["arrayminus"][i], x + bars["array"][i]) if bars else (None, None)
+        at = x if "error_x" in trace else y
+        ends = (at - bars["arrayminus"][i], at + bars["array"][i]) if bars else (None, None)
         yield x, y, None, *ends, notes[i] if notes else None

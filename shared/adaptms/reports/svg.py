@@ -20,6 +20,7 @@ from adaptms.reports.charts import DASHES, SYMBOLS, Figure
 _DASHES = dict(zip(DASHES, ("-", "--", ":", "-.", (0, (8, 2)), (0, (8, 2, 1, 2))), strict=True))
 _SYMBOLS = dict(zip(SYMBOLS, "osD^XvP*", strict=True))
 _WIDTH_INCHES, _PIXELS_PER_INCH = 3.5, 115  # one column of a journal
+_TITLE_LETTERS, _TICK_LETTERS = 48, 46  # that fit across it
 _STYLE: dict[Any, Any] = {
     "font.family": "sans-serif",
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
@@ -58,7 +59,7 @@ def to_svg(chart: Figure) -> str:
 
 
 def _frame(axes: Axes, layout: Json) -> None:
-    axes.set_title(textwrap.fill(_printable(layout["meta"]["title"]), 48), loc="left")
+    axes.set_title(_title(_printable(layout["meta"]["title"])), loc="left")
     _axis(axes.xaxis, layout["xaxis"], axes.set_xlim)
     _axis(axes.yaxis, layout["yaxis"], axes.set_ylim)
     if "scaleanchor" in layout["yaxis"]:
@@ -73,12 +74,25 @@ def _frame(axes: Axes, layout: Json) -> None:
             axes.plot((shape["x0"], shape["x1"]), (shape["y0"], shape["y1"]), **style)
 
 
+def _title(text: str) -> str:
+    parts = text.replace(": ", ":\n", len(text) > _TITLE_LETTERS).split("\n")
+    return "\n".join(textwrap.fill(part, _TITLE_LETTERS) for part in parts)
+
+
 def _axis(axis: Axis, described: Json, limit: Callable[..., object]) -> None:
     axis.set_label_text(_text(described["title"]["text"]))
     if "tickvals" in described:
         names = [_text(name) for name in described["ticktext"]]
-        crowded = axis is axis.axes.xaxis and sum(map(len, names)) > 44
-        turned: Json = {"rotation": 30, "ha": "right"} if crowded else {}
+        turned: Json = {}
+        if axis is axis.axes.xaxis and names:
+            room = max(_TICK_LETTERS // len(names), 1)
+            if any(len(word) > room + 2 for name in names for word in name.split()):
+                turned = {"rotation": 30, "ha": "right"}
+            else:
+                kept = (
+                    name.replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}") for name in names
+                )
+                names = [textwrap.fill(name, room, break_long_words=False) for name in kept]
         axis.set_ticks(described["tickvals"], names, **turned)
     if "range" in described:
         limit(*described["range"])
@@ -87,21 +101,23 @@ def _axis(axis: Axis, described: Json, limit: Callable[..., object]) -> None:
 
 
 def _scatter(axes: Axes, trace: Json) -> Artist:
+    x: Any = [_text(own) if isinstance(own, str) else own for own in trace["x"]]
     y, mode = _numbers(trace["y"]), trace["mode"]
     if trace.get("fill") == "tonexty":
         below = axes.lines[-1].get_ydata()
-        return axes.fill_between(trace["x"], below, y, color=trace["fillcolor"], linewidth=0)
+        return axes.fill_between(x, below, y, color=trace["fillcolor"], linewidth=0)
     style = _line(trace["line"]) if "lines" in mode else {"linestyle": "none"}
     if "markers" in mode:
         marker = trace["marker"]
         style |= {"color": marker["color"], "marker": _SYMBOLS[marker["symbol"]]}
         style |= {"markersize": 0.6 * marker["size"], "markeredgewidth": 0}
         style |= {"alpha": marker.get("opacity")}
-    if bars := trace.get("error_x"):
-        x = _numbers(trace["x"])
-        ends = x - _numbers(bars["arrayminus"]), x + _numbers(bars["array"])
-        axes.hlines(y, *ends, color=style["color"], linewidth=1)
-    return axes.plot(trace["x"], y, **style)[0]
+    for along, across, draw in (("x", "y", axes.hlines), ("y", "x", axes.vlines)):
+        if bars := trace.get(f"error_{along}"):
+            at = _numbers(trace[along])
+            ends = at - _numbers(bars["arrayminus"]), at + _numbers(bars["array"])
+            draw(trace[across], *ends, color=style["color"], linewidth=1)
+    return axes.plot(x, y, **style)[0]
 
 
 def _bar(axes: Axes, trace: Json) -> Artist:

@@ -1,5 +1,7 @@
+import csv
 import json
 from datetime import date
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -7,8 +9,11 @@ from plotly.graph_objects import Figure
 
 from adaptms.reports import charts
 from adaptms.reports.charts import Series
+from adaptms.reports.exports import write_exports
+from adaptms.reports.svg import to_svg
 
 LINK = '<a href="elsewhere">x</a>'
+AWKWARD = "=$<b>_x^$ \x01 \N{CJK UNIFIED IDEOGRAPH-4E2D}"
 GAPPY = np.array([0.2, np.nan, 0.9], dtype=np.float32)
 
 
@@ -22,7 +27,16 @@ def figures(name, values):
         charts.calibration({name: (values, values, at + 1)}),
         charts.shares(names, values, title=name),
         charts.boxes({name: values}, title=name),
-        charts.auc_grid([values], [name], names, x_title=name, y_title=name),
+        charts.auc_grid([values], [name], names, title=name, x_title=name, y_title=name),
+        charts.intervals(
+            names,
+            {name: [(0.5, 0.1, 0.9), None, (1, 0, 1)][: len(at)]},
+            title=name,
+            x_title=name,
+            guide=0.5,
+        ),
+        charts.agreement([Series(name, at, at)], title=name, label=name),
+        charts.calibration({name: (at, at, at + 1, at - 1, at + 1)}),
     ]
 
 
@@ -37,6 +51,28 @@ def test_plotly_is_given_no_markup(figure):
     del figure["layout"]["meta"]  # shown by the page, which escapes it
     assert "&lt;a href" in json.dumps(figure)
     assert "<" not in json.dumps(figure)
+
+
+@pytest.mark.parametrize("figure", figures(AWKWARD, GAPPY) + figures(AWKWARD, np.empty(0)))
+def test_every_kind_of_figure_is_exported_with_its_text_as_text(figure, tmp_path):
+    write_exports(tmp_path, {"one": figure}, {})
+    drawn = ElementTree.parse(tmp_path / "figures/one.svg").getroot()
+    assert not [node for node in drawn.iter() if node.tag.endswith("}b")]
+    with (tmp_path / "figures/one.csv").open(encoding="utf-8-sig", newline="") as file:
+        cells = [cell for row in csv.reader(file) for cell in row]
+    assert not [cell for cell in cells if cell.startswith("=") or "&lt;" in cell]
+
+
+def test_a_forest_plot_is_exported_with_its_rows_and_intervals(tmp_path):
+    found = {"AUC": [(0.75, 0.5, 1), None], "=x": [None, (0.5, 0.25, 0.75)]}
+    figure = charts.intervals(["north", "south"], found, title="Sites", x_title="Estimate")
+    write_exports(tmp_path, {"one": figure}, {})
+    assert (tmp_path / "figures/one.csv").read_text("utf-8-sig").splitlines() == [
+        "series,Estimate,group,low,high,note",
+        "AUC,0.75,north,0.5,1.0,north",
+        "'=x,0.5,south,0.25,0.75,south",
+    ]
+    assert to_svg(figure) == (tmp_path / "figures/one.svg").read_text(encoding="utf-8")
 
 
 def test_series_differ_by_more_than_colour():
