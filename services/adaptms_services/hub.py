@@ -14,12 +14,14 @@ from adaptms.domain.events import Erased, Event
 from adaptms.store.store import Listener, Store
 from adaptms_services.app.audit import Audit
 from adaptms_services.app.browsing import Browsing
+from adaptms_services.app.courses import Courses
 from adaptms_services.app.identity import Identity
 from adaptms_services.app.models import Models
 from adaptms_services.app.overview import Overview
 from adaptms_services.app.previews import Previews
 from adaptms_services.app.proposals import Proposals
 from adaptms_services.app.qc import Qc
+from adaptms_services.app.questions import Questions
 from adaptms_services.app.releases import Releases
 from adaptms_services.app.results import Results
 from adaptms_services.app.reviews import Reviews
@@ -77,6 +79,8 @@ class Hub:
         self.proposals = Proposals(store, self._scorer, refresher)
         self.watchers = Watchers(store, serving)
         self.identity, self.validation = Identity(store), Validation(store, self._scorer)
+        self.courses = Courses(store, self.previews)
+        self.questions = Questions(store, self.tasks, self._process or train)
         self.overview = Overview(store, self.identity, self.tasks, self.sites)
         self.worklist = Worklist(store, self.proposals, self.sites, self.watchers)
 

@@ -33,6 +33,7 @@ class Preview(Outcome):
     sample_id: str
     task: str
     model_id: str
+    model_version: int
     issued: Literal[False] = False
 
 
@@ -41,35 +42,6 @@ class Cohort(Value):
 
     samples: list[str]
     values: dict[str, ProteinInCohort]
-
-
-class Visit(Value):
-    collected_at: str | None
-    label: str | None
-
-
-class IssuedVisit(Result, Visit):
-    issued: Literal[True] = True
-
-
-class PreviewedVisit(Preview, Visit):
-    """A visit that the model never scored."""
-
-
-class Course(Value):
-    """A subject's visits under one model, so that they can be compared."""
-
-    task: str
-    classes: tuple[str, ...]
-    model_id: str
-    model_version: int
-    visits: list[IssuedVisit | PreviewedVisit]
-
-
-class SubjectHistory(Value):
-    subject: str
-    samples: list[str]
-    tasks: list[Course]
 
 
 class Rescored(Value):

@@ -65,7 +65,10 @@ class Browsing:
         """Measured samples. Those without `label` come first: they are what a task is for."""
         samples = self._store.samples
         latest = filter(samples.get, islice(samples.newest(), _LOOKED_AT if label else count))
-        return sorted(latest, key=lambda name: label in samples.metadata(name))[:count]
+        again = (measured.sample_id for measured in samples.revised[-count:])
+        runs = filter(None, map(samples.get, {*latest, *again}))
+        names = [run.sample_id for run in sorted(runs, key=lambda run: -run.measurement.seq)]
+        return sorted(names, key=lambda name: label in samples.metadata(name))[:count]
 
     def metadata(self) -> Mapping[str, Metadata]:
         """What is known of every sample."""

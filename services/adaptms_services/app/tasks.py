@@ -139,7 +139,7 @@ class Tasks:
     def _check(self, task: Task, policy: Policy) -> None:
         check_classifier(task.classifier)
         trigger_of(policy)
-        self._check_columns(task)
+        self.check_columns(task)
         self._check_parent(task)
 
     def _define(self, name: str, asked: Callable[[], tuple[Task, Policy]], actor: str) -> Defined:
@@ -165,7 +165,7 @@ class Tasks:
         study["subject_pseudonyms"] = sorted(map(self._store.samples.pseudonym, subjects))
         return task.model_copy(update={"study": study})
 
-    def _check_columns(self, task: Task) -> None:
+    def check_columns(self, task: Task) -> None:
         """A task may come before its data. Once sheets are in, an unknown column is a typo."""
         found = set[str]().union(*self._store.samples.all_metadata().values())
         needed = [*task.inputs, *task.where, *([task.horizon.column] if task.horizon else [])]

@@ -9,6 +9,7 @@ import typer
 
 from adaptms.domain.errors import InputError
 from adaptms_services.cli.context import connect, sample_or_subject
+from adaptms_services.cli.history import DayColumn
 from adaptms_services.cli.options import AsOf, OfTask, Samples, option
 from adaptms_services.cli.output import emit, say
 
@@ -23,6 +24,7 @@ def report(
     sample: Annotated[str | None, option("ID", "A sample.")] = None,
     subject: Annotated[str | None, option("ID", "A subject, with all of their visits.")] = None,
     task: OfTask = None,
+    day_column: DayColumn = None,
     out: Annotated[Path | None, option("FILE", "Unset: report-ID.html.", "--out", "-o")] = None,
     as_json: _Json = False,
 ) -> None:
@@ -33,7 +35,9 @@ def report(
     with connect(ctx) as hub:
         if name:
             sample, subject = sample_or_subject(hub, name)
-        hub.download("/api/report", out, sample=sample, subject=subject, task=task)
+        hub.download(
+            "/api/report", out, sample=sample, subject=subject, task=task, day_column=day_column
+        )
     _written(out, as_json)
 
 

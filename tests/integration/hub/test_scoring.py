@@ -218,16 +218,16 @@ def test_both_timelines_and_what_was_known_on_a_date(hub, lab, reference):
     refresh(hub)
     add(hub, [second := lab.revisit(first, labelled=False)])
     hub.wait()
-    [task] = hub.previews.subject(first.subject).tasks
+    [task] = hub.courses.subject(first.subject).tasks
     assert [(v.sample_id, v.issued) for v in task.visits] == [
         (first.id, False),
         (second.id, True),
     ]
     assert {v.model_id for v in task.visits} == {task.model_id}
-    [past] = hub.previews.subject(first.subject, as_of=then).tasks
+    [past] = hub.courses.subject(first.subject, as_of=then).tasks
     assert (past.model_version, [v.label for v in past.visits]) == (1, [None])
     assert "diagnosis" not in hub.samples.history(first.id, then).metadata
-    assert hub.previews.subject(first.subject, as_of="2001-01-01").model_dump() == {
+    assert hub.courses.subject(first.subject, as_of="2001-01-01").model_dump() == {
         "subject": first.subject,
         "samples": [],
         "tasks": [],

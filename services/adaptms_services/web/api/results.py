@@ -10,8 +10,9 @@ from pydantic import Field
 from adaptms.domain.errors import InputError
 from adaptms.domain.result import Result
 from adaptms.domain.types import Json
+from adaptms_services.answers.courses import SubjectHistory
 from adaptms_services.answers.paging import Page
-from adaptms_services.answers.results import Cohort, Preview, SubjectHistory
+from adaptms_services.answers.results import Cohort, Preview
 from adaptms_services.web.access import TheHub, Viewer
 from adaptms_services.web.api.answers import LINES, Cursor, Limit, as_json, as_lines, described
 from adaptms_services.web.api.bodies import Body
@@ -83,9 +84,10 @@ def subject_history(
     task: str | None = None,
     version: str | None = None,
     as_of: str | None = None,
+    day_column: str | None = None,
 ) -> SubjectHistory:
-    """One subject across visits, each task under one model."""
-    return hub.previews.subject(id, task, version, as_of)
+    """One subject across visits, each task under one model; by date, or by `day_column`."""
+    return hub.courses.subject(id, task, version, as_of, day_column)
 
 
 class WhatIf(Body):

@@ -9,6 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Json
 from adaptms.evaluation.summary import Evaluation, Plan
+from adaptms_services.answers.questions import Question, Trial
 from adaptms_services.answers.results import Rescored
 from adaptms_services.answers.service import Removed
 from adaptms_services.answers.tasks import (
@@ -77,6 +78,12 @@ def list_tasks(_: Viewer, hub: TheHub) -> list[TaskStanding]:
 def add_task(actor: Admin, hub: TheHub, definition: Definition) -> Defined:
     """Define a task, or define one anew. Approval and release stay unless they are named."""
     return hub.tasks.define(definition.task, definition.policy, actor)
+
+
+@router.post("/trial")
+def try_question(_: Admin, hub: TheHub, question: Question) -> Trial:
+    """Try a question on the stored cohort, and record nothing. Its `task` can then be added."""
+    return hub.questions.ask(question)
 
 
 @router.post("/tasks/{name}/edit")

@@ -13,6 +13,7 @@ def install(app: FastAPI) -> None:
         identity,
         live,
         qc,
+        questions,
         samples,
         sites,
         start,
@@ -20,7 +21,19 @@ def install(app: FastAPI) -> None:
     )
     from adaptms_services.web.console.rendering import compile_templates, error_page
 
-    for topic in (entrance, identity, live, qc, samples, sites, tasks, control, audit, start):
+    for topic in (
+        entrance,
+        identity,
+        live,
+        qc,
+        samples,
+        sites,
+        tasks,
+        control,
+        audit,
+        start,
+        questions,
+    ):
         app.include_router(topic.router, include_in_schema=False)
     app.state.error_page = error_page
     compile_templates()

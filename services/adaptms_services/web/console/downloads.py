@@ -25,17 +25,25 @@ _EXPORTED = [_FILES[kind][1] for kind in get_args(Format)]
 
 
 @router.get("/report", response_class=Response, responses=described(None, "text/html"))
-def report(_: Viewer, hub: TheHub, sample: str = "", subject: str = "", task: str = "") -> Response:
+def report(
+    _: Viewer,
+    hub: TheHub,
+    sample: str = "",
+    subject: str = "",
+    task: str = "",
+    day_column: str = "",
+) -> Response:
     """A self-contained, printable page for a sample or a subject: all tasks, or one."""
     from adaptms_services.web.console.rendering import printable
-    from adaptms_services.web.console.sample_view import sample_view, subject_view
+    from adaptms_services.web.console.sample_view import sample_view
+    from adaptms_services.web.console.subject_view import subject_view
 
     if bool(sample) == bool(subject):
         raise InputError("name either a sample or a subject to report on")
     if sample:
         html = printable("sample", view=sample_view(hub, sample, task, report=True))
     else:
-        html = printable("subject", view=subject_view(hub, subject, task))
+        html = printable("subject", view=subject_view(hub, subject, task, day_column))
     return _attachment(html.encode(), f"report-{sample or subject}", "html")
 
 

@@ -1,4 +1,4 @@
-"""What the Sample and Subject pages, and their reports, show."""
+"""What the Sample page and its report show."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +13,6 @@ from adaptms.domain.result import Result
 from adaptms.reports import charts
 from adaptms_services.answers.browsing import SampleRow
 from adaptms_services.answers.identity import ConflictShown, Specimen
-from adaptms_services.answers.results import Course
 from adaptms_services.answers.samples import SampleHistory
 from adaptms_services.hub import Hub
 
@@ -46,12 +45,6 @@ class SampleView(NamedTuple):
     what_if: WhatIf | None = None
 
 
-class SubjectView(NamedTuple):
-    subject: str
-    rows: list[SampleRow]
-    courses: list[tuple[Course, charts.Figure | None]]
-
-
 def sample_view(hub: Hub, name: str, task: str = "", *, report: bool = False) -> SampleView:
     """Each task's answer, with the details of `task` or else of the first that has a result.
 
@@ -69,16 +62,6 @@ def sample_view(hub: Hub, name: str, task: str = "", *, report: bool = False) ->
     conflicts = [] if report else hub.identity.conflicts(sample=sample.sample_id).items
     row = hub.browsing.rows([sample.sample_id])[0]
     return SampleView(sample, row, answers, details, specimens, conflicts)
-
-
-def subject_view(hub: Hub, name: str, task: str = "") -> SubjectView:
-    """A subject's samples, and each task's visits under the model in use."""
-    rows, courses = hub.browsing.rows(hub.samples.named(subjects=[name])), []
-    for course in hub.previews.subject(name, task or None).tasks:
-        labels = [(visit.collected_at or "")[:10] or visit.sample_id for visit in course.visits]
-        title = f"{course.task}, visit by visit"
-        courses.append((course, _chart(course.visits, labels, course.classes, title)))
-    return SubjectView(rows[0].metadata["subject"], rows, courses)
 
 
 def standing(issued: Sequence[Result]) -> Result:

@@ -8,7 +8,8 @@ from adaptms.domain.errors import AdaptmsError
 from adaptms.domain.outcome import Status
 from adaptms_services.web.access import TheHub, Viewer
 from adaptms_services.web.console.rendering import page
-from adaptms_services.web.console.sample_view import WhatIf, sample_view, subject_view
+from adaptms_services.web.console.sample_view import WhatIf, sample_view
+from adaptms_services.web.console.subject_view import subject_view
 
 router = APIRouter()
 
@@ -71,5 +72,7 @@ def verify_sample(
 
 
 @router.get("/subject")
-def subject(_: Viewer, request: Request, hub: TheHub, name: SampleId) -> Response:
-    return page(request, "subject", view=subject_view(hub, name))
+def subject(
+    _: Viewer, request: Request, hub: TheHub, name: SampleId, day_column: str = ""
+) -> Response:
+    return page(request, "subject", view=subject_view(hub, name, day_column=day_column))

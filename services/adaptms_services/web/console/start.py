@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from adaptms.domain.errors import InputError, explain
+from adaptms.domain.expressions import read_filters
 from adaptms.domain.names import category, number
 from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Json
@@ -22,7 +23,7 @@ router = APIRouter(prefix="/start")
 
 _SHOWN = 20  # samples
 _WAIT_SECONDS = 5  # for results, before a page is shown without them
-_MOST_VALUES = 20  # a column with more is a number or a name, not a label
+MOST_VALUES = 20  # a column with more is a number or a name, not a label
 _NOT_LABELS = {"subject", "collected_at", "plex", "channel", "is_reference", "file", "read_from"}
 _LABEL = re.compile(r"diagnos|disease|class|group|condition|label|outcome|stat(e|us)")
 _CONTROL = re.compile(r"control|ctrl|healthy|normal|baseline|negative|^(non?|none|hc|0)\b")
@@ -33,6 +34,7 @@ class TaskForm(NamedTuple):
     control: str
     classes: list[str]
     match: list[str]
+    where: str = ""
     problem: str | None = None
     unit: str = ""
     minimum: str = ""
@@ -77,15 +79,14 @@ def define(
     unit: Annotated[str, Form()] = "",
     minimum: Annotated[str, Form()] = "",
     maximum: Annotated[str, Form()] = "",
+    where: Annotated[str, Form()] = "",
 ) -> Response:
     """Define a task, build its first model, and go to its first results."""
     name, cases = name.strip(), [case for case in classes or () if case != control]
     try:
         if not (numeric or (control and cases)):
             raise InputError("choose a control, and at least one other class to tell it from")
-        if name in (record.name for record in hub.tasks.records()):
-            raise InputError(f'there is a task "{name}" already: give this one another name')
-        fields: Json = {"name": name, "label": label, "match": match or []}
+        fields: Json = {"label": label, "match": match or [], "where": read_filters(lines(where))}
         if numeric:
             fields["numeric"] = {
                 "unit": unit,
@@ -94,16 +95,33 @@ def define(
             }
         else:
             fields["classes"] = [control, *cases]
-        hub.tasks.define(Task.model_validate(fields), Policy.model_validate({}), actor)
+        return start_task(hub, name, Task.model_validate(fields | {"name": "new"}), actor)
     except (InputError, ValidationError) as error:
         problem = explain(error) if isinstance(error, ValidationError) else str(error)
-        if isinstance(error, ValidationError) and error.errors()[0]["loc"] == ("name",):
-            problem = f'"{name}" cannot name a task: use letters, digits, dots and hyphens'
-        sent = TaskForm(name, control, classes or [], match or [], problem, unit, minimum, maximum)
+        sent = TaskForm(
+            name, control, classes or [], match or [], where, problem, unit, minimum, maximum
+        )
         return _task_page(request, hub, label, sent, numeric)
+
+
+def start_task(hub: Hub, name: str, task: Task, actor: str) -> Response:
+    """Define it under a new name, build its first model, and go to its first results."""
+    if (name := name.strip()) in (record.name for record in hub.tasks.records()):
+        raise InputError(f'there is a task "{name}" already: give this one another name')
+    try:
+        task = Task.model_validate(task.model_dump() | {"name": name})
+    except ValidationError:
+        problem = f'"{name}" cannot name a task: use letters, digits, dots and hyphens'
+        raise InputError(problem) from None
+    hub.tasks.define(task, Policy.model_validate({}), actor)
     hub.models.refresh(name, actor)
-    hub.wait(hub.browsing.newest(_SHOWN, label), _WAIT_SECONDS)
+    hub.wait(hub.browsing.newest(_SHOWN, task.label), _WAIT_SECONDS)
     return go_to("/start/result", task=name)
+
+
+def lines(text: str) -> tuple[str, ...]:
+    """Those of a text area that have anything on them."""
+    return tuple(filter(None, map(str.strip, text.splitlines())))
 
 
 @router.get("/result")
@@ -132,11 +150,11 @@ def _task_page(
     request: Request, hub: Hub, label: str, sent: TaskForm | None, numeric: bool
 ) -> Response:
     """The columns that could be a label, and the form as it was sent or with suggestions."""
-    columns = hub.browsing.columns(_MOST_VALUES)
+    columns = hub.browsing.columns(MOST_VALUES)
     labels = {
         column: values
         for column, values in sorted(columns.items(), key=lambda item: not _LABEL.search(item[0]))
-        if 2 <= len(values) <= _MOST_VALUES and column not in _NOT_LABELS
+        if 2 <= len(values) <= MOST_VALUES and column not in _NOT_LABELS
     }
     numbers = [c for c, values in columns.items() if c not in _NOT_LABELS and _are_numbers(values)]
     if not (numeric := numeric and label in numbers) and label not in labels:
