@@ -25,6 +25,8 @@ def jobs_of(
             members, links = store.tasks.members(model), store.twins.links(sample_id)
             learnt = (k.seq for k in links if k.twin in members or k.sample_id in members)
             past = past._replace(twin_seq=max(learnt, default=0))
+        if any(store.tasks.uses_withdrawn(record.models[key]) for key in model.spares):
+            model = model.model_copy(update={"spares": ()})  # no result may stand on such a sample
         job = due(record, model, sample, past)
         if job and not (job.cause.why == "new_measurement" and is_searched_again(store, record)):
             jobs.append(job)

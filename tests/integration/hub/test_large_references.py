@@ -96,3 +96,11 @@ def test_a_correction_that_moves_the_scores_is_a_wave(hub, cohort, monkeypatch):
     monkeypatch.setattr("adaptms.monitoring.likeness._MEAN_MOVE", 1e-6)
     flip(hub, cohort[0])
     assert {refresh(hub).model_id} == {r["model_id"] for r in results(hub)}
+
+
+def test_no_spared_result_stands_on_a_withdrawn_sample(hub, cohort):
+    label(hub, cohort[0].id, diagnosis=None)
+    report = refresh(hub)
+    assert "results stand" in report.reason
+    hub.audit.withdraw([cohort[0].id], [], "asked", "tester")
+    assert {r["model_id"] for r in results(hub)} == {report.model_id}
