@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import PureWindowsPath
 
 from adaptms.domain.names import is_generic
@@ -58,6 +59,7 @@ def is_raw_file(text: str) -> bool:
     return bool(_RAW.search(_TITLE.sub("", text)))
 
 
+@lru_cache(maxsize=65_536)  # a sheet asks several times for each row
 def run_name(text: str) -> str:
     """A run's name without folders, raw-file suffixes and the engine's column title."""
     name = _TITLE.sub("", _AS_TEXT.sub(r"\1", tidy(text)))
@@ -67,6 +69,7 @@ def run_name(text: str) -> str:
     return name or tidy(text)
 
 
+@lru_cache(maxsize=65_536)
 def may_recur(name: str) -> bool:
     """Whether search engines hand out this name afresh in every search."""
     return is_generic(name) or bool(re.fullmatch(r"assay\[\d+\]", name))

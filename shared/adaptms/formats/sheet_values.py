@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from decimal import Decimal
+from functools import cache
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.names import fold
@@ -34,7 +35,7 @@ class Speller:
 
     def spell(self, title: str) -> list[str]:
         """The column's values; empty where the sheet says nothing."""
-        texts = [cell_text(cell) for cell in self._columns[title]]
+        texts = list(map(cache(cell_text), self._columns[title]))
         if title == "sample_id":
             return texts
         said = {text: "" if _is_unknown(text) else text for text in set(texts)}
@@ -98,19 +99,19 @@ class Speller:
         mark = self._grid.mark or numbers.evident_mark(cells) or self._mark
         if not mark and (row := numbers.doubtful(cells)) is not None:
             raise numbers.ambiguous_number(self._where(title, row), cells[row])
-        spelt, words = [], []
-        for cell, text in zip(cells, texts, strict=True):
+        spelt, words = {}, []
+        for cell, text in dict(zip(cells, texts, strict=True)).items():
             # Typed by several people, a column may have "71,5" among its points.
             tried = (mark or ".", ".", ",") if isinstance(cell, str) else "."
             plain = next(filter(None, (numbers.plain_number(text, m) for m in tried)), None)
             if plain is None:
-                spelt.append("" if numbers.is_missing(text) else text)
-                words += [f'"{text}"'] if spelt[-1] else []
+                spelt[cell] = "" if numbers.is_missing(text) else text
+                words += [f'"{text}"'] if spelt[cell] else []
             else:  # leading zeros make a code
-                spelt.append(text if re.fullmatch(r"0\d+", text) else _shortest(plain))
+                spelt[cell] = text if re.fullmatch(r"0\d+", text) else _shortest(plain)
         if words:
             self.notes.append(f'Column "{title}" has text among its numbers, such as {words[0]}.')
-        return spelt
+        return [spelt[cell] for cell in cells]
 
 
 def run_type(text: str) -> str:

@@ -6,9 +6,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from openpyxl import Workbook
-from openpyxl.cell import WriteOnlyCell
-
 from adaptms.domain.result import Result
 from adaptms.domain.standing import caution
 from adaptms.formats.formulas import inert
@@ -34,6 +31,9 @@ def to_csv(results: Iterable[Result], classes: Sequence[str]) -> bytes:
 
 def to_xlsx(results: Iterable[Result], classes: Sequence[str]) -> bytes:
     """Text is stored as text, so `007` and `=A1` come back as they went in."""
+    from openpyxl import Workbook  # slow to import, and a CSV file does without
+    from openpyxl.cell import WriteOnlyCell
+
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Results")
     sheet.freeze_panes = "B2"

@@ -49,7 +49,7 @@ def test_score_does_not_wait_for_a_hub_without_a_scorer(adaptms, home, lab):
     [sample] = lab.draw(1, labelled=False)
     write_matrix([replace(sample, id="SIM-000001")], "again.tsv")
     with served(home, scorers=0):
-        ran = adaptms("score again.tsv --json", code=1)
+        ran = adaptms("score again.tsv --revises --json", code=1)
     assert "no scorer" in ran.err and ran.rows == []  # not the result of the earlier revision
 
 

@@ -29,7 +29,10 @@ def real_values(hub):
         **dict.fromkeys(["id", "sample", "sample_id"], result["sample_id"]),
         **dict.fromkeys(["version", "model", "to", "a", "b"], "1"),
         **{name: result[name] for name in ("subject", "result_id", "seq")},
-        **{"label": "diagnosis", "classes": ["control", "case"], "site": "north", "reason": "why"},
+        "label": "diagnosis",
+        "classes": ["control", "case"],
+        "site": "north",
+        "reason": "why",
     }
 
 
