@@ -15,6 +15,7 @@ from adaptms.evaluation.intervals import by_subject, deviation
 from adaptms.evaluation.summary import Repeatability
 from adaptms.method.model import Model
 from adaptms.monitoring.pools import log_odds
+from adaptms.monitoring.repeatability import pooled, score_of
 
 MOST_SETS, MOST_RUNS = 300, 100  # specimens, and runs of a pool; more would add no precision
 
@@ -55,7 +56,7 @@ def _of_sets(
     no_calls = sum(map(len, sets)) - sum(map(len, scored))
     scored = [runs for runs in scored if len(runs) > 1]
     results = [[outcomes[run] for run in runs] for runs in scored]
-    squares = sum(len(own) * float(np.var([_score(one) for one in own])) for own in results)
+    squares, freedom = pooled([score_of(one) or 0 for one in own] for own in results)
     calls = [[one.call if one.status == "called" else None for one in own] for own in results]
     classified = any(one.call for own in results for one in own)
     variations = [cv for runs in scored if (cv := _protein_cv(runs)) is not None]
@@ -64,16 +65,12 @@ def _of_sets(
         materials=len(sets),
         runs=sum(map(len, sets)),
         no_calls=no_calls,
-        sd=deviation(squares, sum(len(own) - 1 for own in results)),
+        sd=deviation(squares, freedom),
         sd_between_subjects=between,
         same_result=fmean(map(_agreeing, calls)) if classified else None,
         opposite_calls=sum(len(set(own) - {None}) > 1 for own in calls) if classified else None,
         protein_cv=median(variations) if variations else None,
     )
-
-
-def _score(outcome: Outcome) -> float:
-    return outcome.estimate.value if outcome.estimate else log_odds(outcome.probabilities or {})
 
 
 def _agreeing(results: list[str | None]) -> float:

@@ -5,6 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
+import numpy as np
+
 from adaptms.domain.errors import InputError, NotFoundError
 from adaptms.domain.events import Described, Erased, Event, Measured, ProteinsNumbered, Withdrawn
 from adaptms.domain.names import category, unqualified
@@ -176,7 +178,9 @@ class Samples:
     def measurements(self, revisions: Sequence[Measured]) -> Mapping[int, Measurement]:
         """Stored measurements, by the number of their entry."""
         quantities = {revision.seq: revision.quantity for revision in revisions}
-        return {
+        # A run in which nothing was found has no values to be read back, and is not erased.
+        empty = (r for r in revisions if not r.depth and r.seq in self._measured_at)
+        return {r.seq: Measurement([], np.empty(0), r.quantity) for r in empty} | {
             seq: self.vocabulary.measurement(numbers, values, quantities[seq])
             for seq, numbers, values in self._history.measurements(quantities)
         }

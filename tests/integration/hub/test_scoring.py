@@ -264,3 +264,17 @@ def test_a_panel_chosen_with_the_members_labels_does_not_score_them(hub):
     assert auc("disease") < 0.7 < 0.8 < auc("unaware")
     model = hub.tasks.record("disease").model
     assert {feature.protein for feature in model.summary.features} == set(panel)
+
+
+def test_a_run_without_any_protein_is_scored_after_a_restart(home, lab):
+    samples = lab.draw(25)
+    with Hub(home) as hub:
+        add(
+            hub, [*samples[1:], replace(samples[0], id="empty", measurement=Measurement.of([], []))]
+        )
+    with Hub(home) as hub:
+        define(hub, changed(DISEASE, method="paper"))
+        hub.build_first_models()
+        assert hub.wait(timeout=60)
+        assert results(hub, "empty")[0]["status"] == "no_call"
+        assert hub.audit.verify(hub.results.choose(["empty"])).ok
