@@ -73,7 +73,8 @@ def task_options(
     if panel:
         from adaptms.discovery.panel import read_panel
 
-        task = read_panel(panel)
+        # A study's classes are plain values, however they are spelt.
+        task = read_panel(panel) | ({} if classes else {"class_values": {}})
     task |= given({
         "label": label, "classes": classes, "method": method, "top": top, "selector": selector,
         "classifier": classifier, "panel": feature, "covariates": covariate, "match": match,

@@ -29,8 +29,7 @@ def test_every_read_option_is_on_the_command_line():
 
 
 def test_every_field_of_a_task_and_its_policy_can_be_set(adaptms, tmp_path):
-    settings = {"label": "diagnosis", "shuffle_labels": False}
-    settings["classes"] = ["control", "case: diagnosis!=control"]
+    settings = {"label": "diagnosis", "classes": ["control", "case"], "shuffle_labels": False}
     study = {"settings": settings, "panel": ["P1"], "where": {"site": "north"}, "inputs": []}
     study |= {"models": {}, "warnings": [], "subjects": []}
     (tmp_path / "summary.json").write_text(json.dumps(study))
@@ -39,6 +38,7 @@ def test_every_field_of_a_task_and_its_policy_can_be_set(adaptms, tmp_path):
         "--covariate sex --match age --exact sex --caliper age=5 --cohort-size 20 --cohort-floor 8 "
         "--reselect --prevalence 0.2 --alpha 0.05 --min-per-class 50 --after disease=case "
         "--horizon collected_at=60 --every 10m --min-new-labels 3 --approval manual "
+        "--class control --class case:diagnosis!=control "
         "--release manual --max-reference 500 "
         "--rescore none --json"
     ).rows
