@@ -30,7 +30,10 @@ def _edited(part: _Part, fields: Json) -> _Part:
         name: f.default for name, f in type(part).model_fields.items() if not f.is_required()
     }
     given = {name: defaults.get(name) if value is None else value for name, value in fields.items()}
-    return part.model_validate(part.model_dump() | given)
+    known = part.model_dump()
+    if known.get("numeric") and isinstance(given.get("numeric"), dict):
+        given["numeric"] = known["numeric"] | given["numeric"]  # a new unit leaves the bounds
+    return part.model_validate(known | given)
 
 
 class Tasks:

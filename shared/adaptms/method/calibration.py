@@ -7,6 +7,7 @@ import numpy as np
 from adaptms.domain.types import Floats, Ints
 from adaptms.method.logistic import softmax
 from adaptms.method.metrics import auc, spearman
+from adaptms.method.ranks import Ranks
 from adaptms.method.ruler import slope_of
 from adaptms.method.table import Table
 
@@ -52,7 +53,7 @@ class Calibrator:
 
     @classmethod
     def of_numbers(
-        cls, scores: Floats, truth: Floats, shares: Floats, alpha: float
+        cls, scores: Floats, truth: Floats, shares: Floats, ranks: Ranks, alpha: float
     ) -> "Calibrator":
         """From out-of-fold scores, each weighted by its share of its subject."""
         size, middle = float(shares.sum()), np.average(scores, weights=shares)
@@ -61,7 +62,8 @@ class Calibrator:
         slope = max(slope_of(truth, scores, shares), _MIN_SPREAD / spread)
         intercept = np.average(truth, weights=shares) - slope * middle
         # The slope and the intercept were fitted to these very errors.
-        errors = np.abs(slope * scores + intercept - truth) * np.sqrt(size / max(size - 2, 1))
+        errors = np.abs(ranks.within(slope * scores + intercept) - truth)
+        errors *= np.sqrt(size / max(size - 2, 1))
         least = _conformal(-errors, shares, alpha)
         reach = _BOUNDLESS if least is None else -least
         return cls(slope, np.array([intercept]), np.zeros(1), at_chance, reach)

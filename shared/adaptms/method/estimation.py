@@ -68,4 +68,6 @@ def with_intervals(
         shallow = np.where(share < 1, (1 + signal) / (1 + signal * share), 0)
         reach *= np.sqrt(np.maximum(spreads**2, shallow) + unknown / ruler.scatter)
         scores, effects = scores - offsets, known
-    return Scored(np.column_stack([scores, scores - reach, scores + reach]), effects, unlike)
+    assert pipeline.ranks
+    middle = pipeline.ranks.within(scores)
+    return Scored(np.column_stack([scores, middle - reach, middle + reach]), effects, unlike)

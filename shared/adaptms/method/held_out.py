@@ -101,7 +101,7 @@ def _calibrator(pipeline: Pipeline, scores: Scores) -> Calibrator:
     table, rows, alpha = pipeline.table, scores.rows, pipeline.task.alpha
     if pipeline.ranks:
         truth, shares = pipeline.reference.truth_of(rows), table.subject_shares(rows)
-        return Calibrator.of_numbers(scores.logits[:, 0], truth, shares, alpha)
+        return Calibrator.of_numbers(scores.logits[:, 0], truth, shares, pipeline.ranks, alpha)
     return Calibrator.fit(table, rows, scores.logits, alpha, rescale=pipeline.settings.rescales)
 
 

@@ -48,6 +48,10 @@ class Ranks:
     def score(self, numbers: Floats) -> Floats:
         return np.asarray(np.interp(numbers, self.numbers, self.scores))
 
+    def within(self, scores: Floats) -> Floats:
+        """A score beyond the end of a scale is no error, if the label is at that end."""
+        return np.asarray(scores.clip(*self.score(np.array([self.floor, self.ceiling]))))
+
     def number(self, scores: Floats) -> Floats:
         return np.asarray(
             np.interp(scores, self.scores, self.numbers).clip(self.floor, self.ceiling)
@@ -58,4 +62,4 @@ def halves(numbers: Floats) -> Ints:
     """0 or 1, as evenly as ties allow."""
     levels, counts = np.unique(numbers, return_counts=True)
     cut = np.abs(counts.cumsum()[:-1] - len(numbers) / 2).argmin()
-    return (numbers > levels[cut]).astype(np.intp)
+    return np.asarray(numbers > levels[cut], dtype=np.intp)

@@ -55,7 +55,7 @@ class AdaptiveRegressor(RegressorMixin, AdaptiveEstimator):  # type: ignore[misc
         )
         if len(np.unique(numbers := y.astype(float))) < 2:
             raise InputError(f"y has one value in {len(y)} sample(s); a task needs it to vary")
-        task = Task(name="estimator", label="y", numeric=Numeric(), **self._settings())
+        task = Task(name="estimator", label="y", numeric=Numeric(unit=""), **self._settings())
         return self._fit(task, values, numbers, groups, metadata)
 
     def predict(self, X: Any, metadata: pd.DataFrame | None = None) -> Floats:

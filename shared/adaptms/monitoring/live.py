@@ -97,7 +97,7 @@ def live_accuracy(task: Task, observations: Sequence[Observation]) -> LiveAccura
         roc={name: _roc(labels, p, i) for i, name in classes},
         calibration={name: _calibration(labels, p, i) for i, name in classes},
         curve=_curve(results, judged, observations),
-        estimates=np.c_[labels, p[:, 0]][-_PLOTTED:].tolist() if task.numeric else [],
+        estimates=tuple(np.c_[labels, p[:, 0]][-_PLOTTED:].tolist() if task.numeric else ()),
     )
 
 

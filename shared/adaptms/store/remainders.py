@@ -41,7 +41,7 @@ _NOTES: dict[Missing, str] = {
     "issued, and `adaptms verify` says why",
 }
 _DECIMALS = 6
-_STEPS = 10**_DECIMALS
+_STEPS: int = 10**_DECIMALS
 _AS_CONTRIBUTIONS = TypeAdapter(tuple[Contribution, ...])
 
 V = TypeVar("V", Quality, Balance)

@@ -112,8 +112,8 @@ def test_an_estimate_has_changed_only_if_it_leaves_the_released_interval(hub, la
     for run, changed in ((mild, False), (severe, True)):
         add(hub, [type(mild)(mild.id, mild.subject, lab.reinject(run).measurement, {})], True)
         assert results(hub, mild.id, superseded=True)[-1]["call_changed"] == changed
-    [change] = hub.store.reviews.open()
-    assert change.before.estimate.value == first["estimate"]["value"]
+    [change] = Visitor.of(hub).http.get("/api/changes").json()["items"]
+    assert (change["change"], change["before"]["estimate"]) == ("reversed", first["estimate"])
 
 
 def test_the_console_defines_it_and_every_page_opens(hub, lab):  # noqa: F811
