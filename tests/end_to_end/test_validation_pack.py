@@ -116,7 +116,8 @@ def test_a_numeric_task_from_files_and_in_use(adaptms, tmp_path):
 def test_a_model_in_use_has_its_held_out_scores_and_its_live_results_apart(adaptms, tmp_path):
     lab = Lab(proteins=150, effect=2)
     first, later = lab.draw(50, "north"), lab.draw(20, "north")
-    adaptms(f"add {deliver('first', [*first, lab.reinject(first[0], 'again')], lab)}")
+    extra = [lab.reinject(first[0], "again"), lab.fail(lab.draw(1, "north")[0])]
+    adaptms(f"add {deliver('first', first + extra, lab)}")
     adaptms(f"task add disease {TASK}")
     adaptms("refresh disease")
     deliver("later", later, lab)
@@ -147,5 +148,5 @@ def test_a_model_in_use_has_its_held_out_scores_and_its_live_results_apart(adapt
     assert live["diagnostic"]["case"]["prevalence"] == 0.2
     assert (tmp_path / "evaluation/figures/live-decision.svg").is_file()
     assert first[0].id not in (tmp_path / "evaluation/evaluation.html").read_text(encoding="utf-8")
-    for extra, cause in (("--top 5", "as it is"), ("--shuffle-labels", "fits nothing")):
-        assert cause in adaptms(f"evaluate --task disease --in-use {extra}", code=1).err
+    for option, cause in (("--top 5", "as it is"), ("--shuffle-labels", "fits nothing")):
+        assert cause in adaptms(f"evaluate --task disease --in-use {option}", code=1).err

@@ -45,14 +45,11 @@ class Validation:
             (result, sample, record.models[result.model_id])
             for result in live_results(store, record)
             if (sample := store.samples.get(result.sample_id)) and not sample.withdrawn
+            if not self._was_passed_over(sample, record.models[result.model_id])
         ]
         labelled = [s for _, s, _ in live if model.task.class_of(s.metadata) is not None]
-        specimens = [
-            # One file stored twice is no repeat of the measurement.
-            list({run.measurement.hash: run for run in runs}.values())
-            for runs in store.twins.specimens(sorted(store.twins.linked()))
-            if all(map(applies, runs))
-        ]
+        linked = store.twins.specimens(sorted(store.twins.linked()))
+        specimens = [runs for runs in linked if all(map(applies, runs))]
         pools = [s for s in store.samples if s.run_type == "qc" and applies(s)]
         return validate(
             self._scorer.model(model.model_id),
@@ -73,11 +70,17 @@ class Validation:
             ],
             mapped=load(labelled[-_LATEST:]),
             repeats=repeats_among(
-                [load(runs) for runs in specimens[-_LATEST:] if len(runs) > 1],
+                model.task,
+                [load(runs) for runs in specimens[-_LATEST:]],
                 load(pools[-_LATEST:]),
             ),
             score=lambda runs: self._score(record, model, {run: snapshots[run] for run in runs}),
         )
+
+    def _was_passed_over(self, sample: Snapshot, model: ModelRecord) -> bool:
+        """A run that the model could have learnt from, such as a failed one, is not live."""
+        label = self._store.samples.set_by(sample.sample_id, model.task.label)
+        return label is not None and label.at < model.at and sample.measurement.at < model.at
 
     def _score(
         self, record: TaskRecord, model: ModelRecord, runs: dict[Sample, Snapshot]

@@ -112,8 +112,8 @@ def _scatters(
                 for name, rows in ((name, labels == name) for name in names)
             ],
             title=f"{method} by {colouring}" + f", {stage} ComBat" * bool(data.batch_column),
-            x_title=f"{method} 1",
-            y_title=f"{method} 2",
+            x_title=f"{method} 1".replace("PCA ", "PC"),
+            y_title=f"{method} 2".replace("PCA ", "PC"),
         )
         for colouring, (labels, names) in colourings.items()
         for stage, points in stages.items()

@@ -31,7 +31,7 @@ class Characteristic(Value):
     name: str
     level: str = ""
     subjects: list[int]  # at this level, or with a number
-    quartiles: list[tuple[float, float, float] | None] | None = None  # of a number
+    quartiles: list[list[float] | None] | None = None  # of a number
 
 
 class Cohort(Value):

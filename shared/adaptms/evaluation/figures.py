@@ -25,7 +25,9 @@ from adaptms.reports import charts
 from adaptms.reports.charts import Figure, Series
 from adaptms.reports.exports import slug
 
+_FEWEST_DRAWN = 10  # subjects, for a curve to show more than noise
 _MOST_CLASSES = 6  # with a decision curve each; the JSON has them all
+_MOST_GRADES = 8  # of a coarse score, whose points would hide each other
 _SHARE = (-0.02, 1.02)
 
 
@@ -42,6 +44,7 @@ def figures_of(summary: Evaluation) -> dict[str, list[Shown]]:
     for name, design in summary.designs.items():
         drawn = _of_estimates if task.numeric else _of_calls
         own = drawn(design, task, f"{design.title.lower()}{control}")
+        own = own if design.groups[0].subjects >= _FEWEST_DRAWN else iter(())
         sections[name] = [one._replace(name=f"{name}-{one.name}") for one in own]
     if summary.experiments:
         of = f"{summary.designs[summary.main_design].title.lower()}{control}"
@@ -57,10 +60,10 @@ def _maps(found: RunMap, summary: Evaluation) -> Iterator[Shown]:
     )
     colourings = {
         "site": (summary.plan.site_column, [place.site for place in found.places], note),
-        "class": (summary.task.label, [p.label for p in found.places], "The same points."),
+        "class": (summary.task.label, [p.label or "" for p in found.places], "The same points."),
     }
     for name, (column, values, said) in colourings.items():
-        order = summary.task.classes if name == "class" else sorted(set(map(str, values)))
+        order = summary.task.classes if name == "class" else sorted(set(values))
         series = [
             Series(group, [p.x for p in own], [p.y for p in own])
             for group in order
@@ -144,6 +147,14 @@ def _of_estimates(design: DesignResult, task: Task, of: str) -> Iterator[Shown]:
         label=f"{task.label}{unit}",
     )
     yield Shown("predicted", figure, "A point is a run; of several repeats, the first is shown.")
+    if len(labels := sorted({float(p.label) for p, _ in scored})) <= _MOST_GRADES:
+        graded = {f"{x:g}": [e.value for p, e in scored if p.label == x] for x in labels}
+        figure = charts.boxes(
+            {f"{grade} (n = {len(own)})": own for grade, own in graded.items()},
+            title=f"Predicted by observed {task.label}: {of}",
+            y_title=f"Predicted {task.label}{unit}",
+        )
+        yield Shown("predicted-by-grade", figure, "The same runs.")
     level, ranks = 1 - task.alpha, (-1.02, 1.02)
     for name, span, guide, note in (
         ("spearman", ranks, 0, "A narrow range of labels lowers a group's correlation."),
@@ -151,7 +162,8 @@ def _of_estimates(design: DesignResult, task: Task, of: str) -> Iterator[Shown]:
         ("coverage", _SHARE, level, f"The dotted line is the {level:.0%} that is promised."),
     ):
         title = f"{MEASURES[name]} by subgroup: {of}"
-        yield Shown(name, _forest(design, [name], title, span, guide), note)
+        if design.groups[1:]:
+            yield Shown(name, _forest(design, [name], title, span, guide), note)
     yield _used(kinds, f"Proteins behind intervals that hold or miss: {of}")
 
 

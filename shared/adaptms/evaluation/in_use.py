@@ -22,7 +22,7 @@ _HELD_OUT = (
 )
 _LIVE = (
     "The result that stood when each label came or, if the label came first, the first result; "
-    "always from a model that had not learnt from the run. A specimen counts once."
+    "always from a model built before the run was stored with its label. A specimen counts once."
 )
 
 

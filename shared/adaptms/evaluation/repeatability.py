@@ -9,8 +9,10 @@ import numpy as np
 from adaptms.domain.outcome import Outcome
 from adaptms.domain.reference import Reference
 from adaptms.domain.rules.acquisition import material_named
+from adaptms.domain.rules.specimens import specimen_of
 from adaptms.domain.sample import Sample
 from adaptms.domain.standing import origin_of
+from adaptms.domain.task import Task
 from adaptms.evaluation.intervals import by_subject, deviation
 from adaptms.evaluation.summary import Repeatability
 from adaptms.method.model import Model
@@ -22,12 +24,23 @@ MOST_SETS, MOST_RUNS = 300, 100  # specimens, and runs of a pool; more would add
 Repeats = dict[str, list[list[Sample]]]  # by what is repeated: the runs of each material
 
 
-def repeats_among(specimens: Sequence[Sequence[Sample]], controls: Sequence[Sample]) -> Repeats:
-    """Pools are kept apart as on the QC charts: by material, site and instrument."""
+def repeats_among(
+    task: Task, specimens: Sequence[Sequence[Sample]], controls: Sequence[Sample]
+) -> Repeats:
+    """Pools are kept apart as on the QC charts: by material, site and instrument.
+
+    So are specimens that only their values show to be one: they may be visits a few days apart.
+    """
     found: Repeats = defaultdict(list)
     for runs in specimens[:MOST_SETS]:
+        # One file read twice is no repeat, and runs whose labels differ may be no repeat either.
+        runs = list({run.measurement.hash: run for run in runs}.values())
+        if len(runs) < 2 or len({task.truth_of(run.metadata) for run in runs} - {None}) > 1:
+            continue
+        names = {specimen_of(run.metadata) for run in runs}
+        kind = "Named specimens" if len(names) == 1 and all(names) else "Twins, by their values"
         across = len({origin_of(run.metadata) for run in runs}) > 1
-        found["Specimens" + ", across sites or instruments" * across].append(list(runs))
+        found[kind + ", across sites or instruments" * across].append(runs)
     pools = defaultdict(list)
     for run in controls:
         if (material := material_named(run.id, run.metadata)) not in (None, "blank"):

@@ -35,7 +35,7 @@ def prediction_of(
 def design_result(
     task: Task,
     plan: Plan,
-    found: Mapping[str, Sequence[Prediction]],
+    found: Mapping[str, list[Prediction]],
     *,
     title: str,
     description: str,
@@ -48,7 +48,7 @@ def design_result(
     return DesignResult(
         title=title,
         description=description,
-        notes=notes,
+        notes=list(notes),
         pipelines={name: curves(part, task) for name, part in found.items() if classified},
         splits=by_split(own, task) if by_site and classified else {},
         calibrated=by_split(calibrated, task) if classified else {},

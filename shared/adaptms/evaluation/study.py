@@ -79,7 +79,7 @@ def evaluate(
     external_auc = "external" in results and results["external"].groups[0].measures.get("auc")
     main = "external" if external_auc else next(iter(planned))
     splits = [s for s in planned[main].splits if s.repeat == 0 and not runner.lacks(s)]
-    repeated = _repeatability(runner, repeats_among(specimens, controls), notes)
+    repeated = _repeatability(runner, repeats_among(task, specimens, controls), notes)
     summary = Evaluation(
         notice=adaptms.NOTICE,
         version=adaptms.__version__,
@@ -139,7 +139,10 @@ def _admit(
         notes.append(f"{repeated} specimens were run more than once: each is one subject's.")
     if doubted:
         names = ", ".join(everyone[row].id for row in sorted(doubted)[:10])
-        notes.append(f"{len(doubted)} runs were left out, as twins whose labels differ: {names}.")
+        notes.append(
+            f"{len(doubted)} runs were left out, as twins whose labels differ: {names}. If they "
+            "are separate visits, give them a `specimen` or `collected_at` column."
+        )
     rows = [row for row, own in enumerate(classes) if own is not None and row not in doubted]
     linked = link_subjects(everyone, specimens)
     everyone = [linked[row] for row in rows]
@@ -151,11 +154,8 @@ def _admit(
     )
     if not all((reference, *sets)):
         raise InputError("a whole set has twins with other labels: check the sheet")
-    # One file read twice is no repeat of the measurement.
-    runs = [list({linked[r].measurement.hash: linked[r] for r in s}.values()) for s in specimens]
-    return _Admitted(
-        reference, dict(zip(external, sets, strict=True)), [own for own in runs if len(own) > 1]
-    )
+    runs = [[linked[row] for row in own] for own in specimens]
+    return _Admitted(reference, dict(zip(external, sets, strict=True)), runs)
 
 
 def _why_unlabelled(task: Task, samples: Sequence[Sample]) -> str:

@@ -1,6 +1,6 @@
 """A design's results overall, and by site, sex and age."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from statistics import fmean, median
@@ -15,6 +15,8 @@ from adaptms.evaluation.predictions import measure
 from adaptms.evaluation.summary import Group, Measures, Prediction
 from adaptms.method import metrics
 from adaptms.reports.exports import Bounded
+
+_FEWEST = 3  # subjects in a class, below which an AUC has no honest interval
 
 
 def subgroups(predictions: Sequence[Prediction], task: Task, site_column: str) -> list[Group]:
@@ -62,8 +64,9 @@ def _of_calls(predictions: Sequence[Prediction], task: Task) -> dict[str, Bounde
         )
         for side in (False, True)
     )
+    sizes = Counter(label for _, label in {(p.subject, p.label) for p in predictions})
     return {
-        "auc": None if m.auc is None else Bounded(value=m.auc, low=m.auc_low, high=m.auc_high),
+        "auc": m.bounded_auc if min(sizes.values()) >= _FEWEST else None,
         "sensitivity": wilson(cases),
         "specificity": wilson(controls),
     }

@@ -74,6 +74,12 @@ class Measures(Accuracy):
     no_call: float
     accuracy_when_called: float | None
 
+    @property
+    def bounded_auc(self) -> Bounded | None:
+        if self.auc is None or self.auc_low is None or self.auc_high is None:
+            return None
+        return Bounded(value=self.auc, low=self.auc_low, high=self.auc_high)
+
 
 class Curves(Measures):
     """Also the axes of each class's curves against the rest; with two classes, of the cases."""

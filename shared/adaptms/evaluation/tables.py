@@ -12,7 +12,7 @@ from adaptms.evaluation.summary import (
     Group,
     Measures,
 )
-from adaptms.reports.exports import Bounded, Cell, Table, slug
+from adaptms.reports.exports import Cell, Table, slug
 
 NAMES = {
     "auto": "auto",
@@ -63,7 +63,7 @@ def tables_of(summary: Evaluation) -> dict[str, Table]:
 
 def design_tables(design: DesignResult, summary: Evaluation) -> dict[str, Table]:
     task, runs = summary.task, summary.plan.calibration_runs
-    calibrated = f"After site calibration from {runs} labelled subjects, who are not tested"
+    calibrated = f"After site calibration from {runs} labelled subjects, over several draws"
     tables = {
         "pipelines": _measures("All tested runs", "Pipeline", design.pipelines, NAMES),
         "diagnostic": _diagnostic("By subject", design.diagnostic),
@@ -87,7 +87,7 @@ def _measures(
         (
             names.get(name, name),
             m.n,
-            None if m.auc is None else Bounded(value=m.auc, low=m.auc_low, high=m.auc_high),
+            m.bounded_auc,
             *(m.brier, m.balanced_accuracy, m.uncertain, m.no_call),
         )
         for name, m in found.items()
@@ -125,7 +125,8 @@ def _calls(design: DesignResult, task: Task) -> Table:
 def _groups(title: str, groups: Sequence[Group], task: Task) -> Table:
     rows: list[list[Cell]] = [
         [
-            *(g.by.capitalize(), g.name, g.subjects, *g.per_class.values(), g.runs),
+            *(g.by.capitalize(), g.name),
+            *[g.subjects, *g.per_class.values(), g.runs],
             *g.measures.values(),
             *[g.width] * bool(task.numeric),
             *(g.called, g.no_call),
@@ -139,18 +140,18 @@ def _groups(title: str, groups: Sequence[Group], task: Task) -> Table:
 
 
 def repeatability_table(summary: Evaluation) -> Table:
-    calls = slice(0 if summary.task.numeric else 2)
-    rows = [
+    calls = not summary.task.numeric
+    rows: list[tuple[Cell, ...]] = [
         (
             *(r.of, r.materials, r.runs, r.no_calls, r.sd, r.sd_between_subjects),
-            *(r.same_result, r.opposite_calls)[calls],
+            *[r.same_result, r.opposite_calls] * calls,
             r.protein_cv,
         )
         for r in summary.repeatability
     ]
     headings = (
         *("Repeats of", "Materials", "Runs", "No calls", "SD within", "SD between subjects"),
-        *("Same result", "Opposite calls")[calls],
+        *["Same result", "Opposite calls"] * calls,
         "Protein CV",
     )
     score = "estimate" if summary.task.numeric else "score, in log-odds"

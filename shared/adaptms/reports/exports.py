@@ -3,10 +3,12 @@
 import csv
 import html
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from adaptms.domain.types import Json, Value
 from adaptms.formats.formulas import inert
@@ -43,10 +45,16 @@ def shown(cell: Cell) -> str:
         case None:
             return "\N{EN DASH}"
         case Bounded():
-            return f"{shown(cell.value)} ({shown(cell.low)} to {shown(cell.high)})"
+            ends = f"{{:.{_places(max(abs(cell.low), abs(cell.high)))}f}}".format
+            return f"{ends(cell.value)} ({ends(cell.low)} to {ends(cell.high)})"
         case float():
-            return f"{cell:.{0 if abs(cell) >= 100 else 3 if 0 < abs(cell) < 0.01 else 2}f}"
+            return f"{cell:.{_places(abs(cell))}f}"
     return str(cell)
+
+
+def _places(size: float) -> int:
+    """Two, unless a numeric label's unit makes that too many or too few."""
+    return 0 if size >= 100 else 1 - math.floor(math.log10(size)) if 0 < size < 0.01 else 2
 
 
 def slug(name: str) -> str:
@@ -110,7 +118,7 @@ def _points(figure: Figure) -> list[list[object]]:
     ]
 
 
-def _of_trace(trace: Json) -> Iterator[tuple[object, ...]]:
+def _of_trace(trace: Json) -> Iterator[tuple[Any, ...]]:
     """x, y, the value of a cell, an interval's ends, and what shows on hover."""
     for y, row in enumerate(trace.get("z", ())):
         yield from ((x, y, value, None, None, None) for x, value in enumerate(row))

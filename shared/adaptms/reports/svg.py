@@ -65,7 +65,7 @@ def _frame(axes: Axes, layout: Json) -> None:
     if "scaleanchor" in layout["yaxis"]:
         axes.set_box_aspect(1)
     for shape in layout.get("shapes", ()):
-        style = _line(shape["line"]) | {"zorder": 0}
+        style: Json = _line(shape["line"]) | {"zorder": 0}
         if shape.get("xref") == "paper":
             axes.axhline(shape["y0"], **style)
         elif shape.get("yref") == "paper":
