@@ -1,6 +1,5 @@
 """Results as a table, one to a row. No cell is a formula, whatever a sample is called."""
 
-import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +7,7 @@ from typing import Any
 
 from adaptms.domain.result import Result
 from adaptms.domain.standing import caution
-from adaptms.formats.formulas import inert
+from adaptms.reports.exports import as_csv
 
 MAX_XLSX_RESULTS = 2**20 - 1  # a worksheet's rows, less the header
 
@@ -23,10 +22,7 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def to_csv(results: Iterable[Result], classes: Sequence[str]) -> bytes:
-    """With a byte order mark, or Excel would garble accents."""
-    text = io.StringIO()
-    csv.writer(text).writerows(map(inert, row) for row in _rows(results, classes))
-    return text.getvalue().encode("utf-8-sig")
+    return as_csv(_rows(results, classes))
 
 
 def to_xlsx(results: Iterable[Result], classes: Sequence[str]) -> bytes:

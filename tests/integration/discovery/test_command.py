@@ -62,6 +62,9 @@ def test_a_constant_protein_is_left_out_and_listed(adaptms, tmp_path):
     assert "left out as constant  P30031" in printed and "GENE31" not in printed
     assert json.loads((tmp_path / "summary.json").read_text())["constant"] == ["P30031"]
     assert "P30031" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Mean ROC curve for ill" in (tmp_path / "figures/roc.svg").read_text(encoding="utf-8")
+    cohort = (tmp_path / "tables/cohort.csv").read_text(encoding="utf-8-sig").splitlines()
+    assert cohort[:2] == ["Characteristic,Level,well,ill,All", "Subjects,,20,20,40"]
     features = (tmp_path / "features.tsv").read_text()
     assert "P30031" not in features and len(features.splitlines()) == 1 + 59
 

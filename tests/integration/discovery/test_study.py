@@ -27,6 +27,12 @@ def table(folder, name):
     return pd.read_csv(folder / name, sep="\t")
 
 
+@pytest.fixture(autouse=True)
+def without_drawing(monkeypatch):
+    """A second for each study. The command's tests draw the figures."""
+    monkeypatch.setattr("adaptms.reports.svg.to_svg", lambda figure: "")
+
+
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
     groups = {"control": 20, "middle": 12, "case": 16}
@@ -148,6 +154,8 @@ def test_strata_are_analysed_apart_and_text_stays_text(tiny, tmp_path):
         "fluid": "lumbar"
     }
     assert table(tmp_path, "candidates.tsv")["feature"].tolist() == [f"'{evil}", *cohort.markers]
+    exported = {path.name for path in tmp_path.glob("*/*.csv")}
+    assert {"1-ventricular-cohort.csv", "2-lumbar-cohort.csv", "2-lumbar-roc.csv"} <= exported
     assert "<img src=x>" not in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
