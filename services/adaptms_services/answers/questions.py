@@ -7,7 +7,7 @@ from adaptms.domain.errors import InputError, explain
 from adaptms.domain.expressions import read_classes, read_filters
 from adaptms.domain.monitoring import Accuracy
 from adaptms.domain.outcome import Outcome
-from adaptms.domain.summary import EstimateAccuracy, Feature
+from adaptms.domain.summary import Feature
 from adaptms.domain.task import Task
 from adaptms.domain.types import Json, Value
 
@@ -42,9 +42,9 @@ class Count(Value):
     subjects: int
 
 
-class RankAccuracy(EstimateAccuracy):
-    spearman_low: float | None  # 95% interval
-    spearman_high: float | None
+class TrialAccuracy(Accuracy):
+    spearman_low: float | None = None  # 95% interval
+    spearman_high: float | None = None
 
 
 class Trial(Value):
@@ -54,7 +54,7 @@ class Trial(Value):
     reference: Count = Field(description="What was learnt from.")
     per_class: dict[str, Count]
     left_out: dict[str, str] = Field(description="Labelled samples that were not, and why.")
-    accuracy: Accuracy | RankAccuracy = Field(description="Held out, in folds by subject.")
+    accuracy: TrialAccuracy = Field(description="Held out, in folds by subject.")
     at_chance: bool
     features: tuple[Feature, ...] = Field(description="The most stable first.")
     warnings: list[str]

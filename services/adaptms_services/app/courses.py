@@ -264,13 +264,14 @@ def _notes(
     notes = []
     if unplaced:
         notes.append(
-            f'{unplaced} of {len(specimens)} visits have no time in "{column}" and are not '
+            f'{unplaced} of {len(specimens)} visits cannot be placed by "{column}", or '
             "compared. The baseline is the earliest of the others, and may not be the first."
         )
     if spread and spread.sd is None:
         notes.append(
             "Too few repeats to tell a change from measurement noise: this instrument has "
-            f"{spread.repeats} of the {FEWEST_REPEATS} needed. Run specimens or a QC pool again."
+            f"{spread.repeats} of the {FEWEST_REPEATS} needed. Run a QC pool, or some specimens "
+            'again under one name in a "specimen" column.'
         )
     elif spread:
         notes.append(

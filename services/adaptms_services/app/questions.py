@@ -1,13 +1,9 @@
 """Try a question on the stored cohort, as a first refresh would, and keep nothing."""
 
-import math
 import threading
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from adaptms.domain.errors import InputError, NotFoundError, NotReadyError
-from adaptms.domain.monitoring import Accuracy
 from adaptms.domain.outcome import NoCall, Outcome, ReasonCode
 from adaptms.domain.records import Snapshot
 from adaptms.domain.reference import Reference
@@ -18,6 +14,7 @@ from adaptms.domain.rules.selection import select
 from adaptms.domain.sample import Sample
 from adaptms.domain.slices import choose
 from adaptms.domain.standing import Origin
+from adaptms.domain.summary import ModelSummary
 from adaptms.domain.task import Task
 from adaptms.method import metrics
 from adaptms.method.classifiers import check_classifier
@@ -28,7 +25,7 @@ from adaptms.store.membership import membership
 from adaptms.store.references import load_reference
 from adaptms.store.store import Store
 from adaptms.store.twin_search import record_twins
-from adaptms_services.answers.questions import Count, Question, RankAccuracy, Trial
+from adaptms_services.answers.questions import Count, Question, Trial, TrialAccuracy
 from adaptms_services.app.previews import score_now
 from adaptms_services.app.repeats import hold_on
 from adaptms_services.app.tasks import Tasks
@@ -72,7 +69,7 @@ class Questions:
                 for i, name in enumerate(task.classes)
             },
             left_out=left_out,
-            accuracy=_accuracy(model, summary.metrics.model_dump()),
+            accuracy=_accuracy(model, summary),
             at_chance=summary.at_chance,
             features=summary.features,
             warnings=warnings,
@@ -116,13 +113,13 @@ def _count(members: Sequence[Snapshot]) -> Count:
     return Count(samples=len(members), subjects=len({member.subject for member in members}))
 
 
-def _accuracy(model: Model, measured: dict[str, float | None]) -> Accuracy | RankAccuracy:
+def _accuracy(model: Model, summary: ModelSummary) -> TrialAccuracy:
     if not model.task.numeric:
-        return metrics.summary(model.table.labels, model.held_out(), model.subjects)
-    low = high = None
-    if (rho := measured["spearman"]) is not None:
-        # Bonett and Wright's interval, counting each subject once however many visits they made.
-        error = math.sqrt((1 + rho**2 / 2) / (len(set(model.subjects)) - 3))
-        centre = math.atanh(np.clip(rho, -0.9999, 0.9999))
-        low, high = math.tanh(centre - 1.96 * error), math.tanh(centre + 1.96 * error)
-    return RankAccuracy.model_validate(measured | {"spearman_low": low, "spearman_high": high})
+        found = metrics.summary(model.table.labels, model.held_out(), model.subjects)
+        return TrialAccuracy.extending(found)
+    from adaptms.evaluation.intervals import correlation  # here: it brings scipy
+
+    rho = summary.metrics.spearman
+    bounds = None if rho is None else correlation(rho, summary.subjects)
+    interval = {"spearman_low": bounds.low, "spearman_high": bounds.high} if bounds else {}
+    return TrialAccuracy.extending(summary.metrics, n=summary.samples, **interval)

@@ -6,6 +6,7 @@ from heapq import nlargest
 from adaptms.domain.change_over_time import RepeatSpread
 from adaptms.domain.records import ModelRecord, Snapshot, TaskRecord
 from adaptms.domain.rules.acquisition import instrument_of
+from adaptms.domain.rules.specimens import specimen_of
 from adaptms.domain.standing import Origin
 from adaptms.monitoring.repeatability import score_of, spread_of
 from adaptms.store.store import Store
@@ -46,17 +47,22 @@ class Repeats:
         return known[1]
 
     def _specimens(self, like: Snapshot) -> list[list[Snapshot]]:
+        """Only those that a sheet names. Twins are found by being alike, so theirs is no spread."""
         store = self._store
         newest = store.surveys.get(("repeated",), self._newest_linked).get(like.origin, [])
-        return [
-            [run for run in runs if run.origin == like.origin and not hold_on(store, run)]
-            for runs in store.twins.specimens(newest)
-        ]
+        named = defaultdict(list)
+        for number, runs in enumerate(store.twins.specimens(newest)):
+            for run in runs:
+                name = specimen_of(run.metadata)
+                if name and run.origin == like.origin and not hold_on(store, run):
+                    named[number, name].append(run)
+        return list(named.values())
 
     def _newest_linked(self) -> dict[Origin, list[str]]:
         by_origin = defaultdict(list)
         for run in filter(None, map(self._store.samples.get, self._store.twins.linked())):
-            by_origin[run.origin].append((run.measurement.seq, run.sample_id))
+            if "specimen" in run.metadata:
+                by_origin[run.origin].append((run.measurement.seq, run.sample_id))
         return {o: [name for _, name in nlargest(_MOST_RUNS, own)] for o, own in by_origin.items()}
 
     def _pools(self, like: Snapshot) -> list[list[Snapshot]]:

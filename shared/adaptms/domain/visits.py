@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 from adaptms.domain.names import fold, number
@@ -23,6 +24,8 @@ _SPANS = [
     (re.compile(rf"({_AMOUNT}) ?(?:{unit})|(?:{unit}) ?({_AMOUNT})"), days)
     for unit, days in _DAYS.items()
 ]
+_VISIT = re.compile(r"(?<![a-z])(days?|weeks?|visit|time ?point)(?![a-z])")
+_BENCH = re.compile("acqui|inject|measur|prep|run|stor|freez")
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -44,6 +47,12 @@ def time_columns(runs: Sequence[Metadata]) -> list[str]:
     """Those by which at least two of these runs could be put in order."""
     columns = sorted({column for run in runs for column in run})
     return [column for column in columns if len(set(times_of(runs, column).days) - {None}) > 1]
+
+
+@lru_cache(maxsize=4096)
+def is_visit_column(column: str) -> bool:
+    """Whether, by its name, it says when a specimen was taken, and not when it was run."""
+    return column == DATE_COLUMN or bool(_VISIT.search(column) and not _BENCH.search(column))
 
 
 def moment(day: float) -> str:

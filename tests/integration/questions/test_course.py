@@ -74,12 +74,42 @@ def test_changes_are_judged_only_once_this_instrument_has_repeats(hub, admin, la
     assert "site and instrument" in course(admin, day_column="day")["visits"][1]["change"]["reason"]
 
 
+def test_twins_that_no_sheet_names_are_no_measure_of_noise(hub, admin, lab, reference, patient):
+    add(hub, [lab.reinject(s, f"{s.id}b") for s in reference[:6]])
+    add(hub, [described(lab.reinject(reference[6], "later"), study_day="3")])
+    label(hub, reference[6].id, study_day="1")
+    hub.settle()
+    assert len(hub.identity.specimens().items) == 7  # and not the two visits
+    assert course(admin, day_column="day")["repeats"]["repeats"] == 1
+    for name in (s.id for s in reference[:6]):
+        label(hub, name, specimen=name)
+        label(hub, f"{name}b", specimen=name)
+    found = course(admin, day_column="day")
+    assert (found["repeats"]["repeats"], found["visits"][2]["change"]["exceeds"]) == (7, True)
+
+
+def test_a_number_is_tried_and_then_followed(hub, admin, reference, patient):
+    for i, sample in enumerate(reference):
+        label(hub, sample.id, sofa=str(8 * (sample.metadata["diagnosis"] == "case") + i % 3))
+    asked = {"label": "sofa", "settings": {"numeric": True}, "sample": "P-10"}
+    trial = admin.http.post("/api/trial", json=asked).json()
+    measured = trial["accuracy"]
+    assert 0.3 < measured["spearman_low"] < measured["spearman"] < measured["spearman_high"]
+    assert "Held-out Spearman" in admin.open("/start/question", label="sofa", numeric=True).text
+    admin.http.post("/api/tasks", json={"task": trial["task"]})
+    hub.settle()
+    first, _, last = course(admin, task="trial", day_column="day")["visits"]
+    assert last["estimate"] == trial["answer"]["estimate"]
+    assert first["score"] == first["estimate"]["value"] and last["change"]["value"] > 4
+    assert "Change in sofa" in admin.open("/subject", id="P", day_column="day").text
+
+
 def test_dates_place_visits_and_the_command_shows_them(hub, admin, patient, home, capsys):
     label(hub, "P-10", collected_at="2024-03-01")
     label(hub, "P-1", collected_at="2023-12-31")
     found = course(admin)
     assert [v["day"] for v in found["visits"]] == [0, 61, None]
-    assert "1 of 3 visits have no time" in found["notes"][0]
+    assert "1 of 3 visits cannot be placed" in found["notes"][0]
     assert figures(admin, id="P")[0]["layout"]["xaxis"]["type"] == "date"
     hub.close()
     with pytest.raises(SystemExit):

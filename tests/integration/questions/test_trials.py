@@ -95,7 +95,8 @@ def test_the_console_tries_a_question_and_makes_it_a_task(hub, admin, graded):
     add(hub, graded)
     form = {"label": "grade", "classes": "\r\n".join(CLASSES), "where": "age>40\r\n"}
     page = admin.open("/start/question", **form, sample=graded[20].id)
-    assert 'where "age" is over 40?' in page.text and "95% interval" in page.text
+    assert 'Is "grade" mild (under 6) or at least 6, where "age" is over 40?' in page.text
+    assert "95% interval" in page.text
     assert "Not issued" in page.text and not hub.tasks.records()
     assert "not a number" in admin.open("/start/question", 400, **form | {"where": "age>x"}).text
     assert "cannot name a task" in admin.send("/start/question", 400, **form, name="a b").text

@@ -4,7 +4,7 @@ import math
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from adaptms.domain.visits import DATE_COLUMN, time_columns
+from adaptms.domain.visits import DATE_COLUMN, is_visit_column, time_columns
 from adaptms.reports import charts
 from adaptms_services.answers.browsing import SampleRow
 from adaptms_services.answers.courses import Course
@@ -36,7 +36,7 @@ def subject_view(hub: Hub, name: str, task: str = "", day_column: str = "") -> S
     labels = {record.task.label for record in hub.tasks.records()}
     offered = {*time_columns([row.metadata for row in rows]), column} - {"", DATE_COLUMN, *labels}
     # A sheet has many numbers; those that are named like a time come first.
-    choices = sorted(offered, key=lambda c: (not any(w in c for w in ("day", "time", "week")), c))
+    choices = sorted(offered, key=lambda c: (not is_visit_column(c), c))
     return SubjectView(rows[0].metadata.get("subject", name), rows, courses, column, choices)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from adaptms.domain.names import category
 from adaptms.domain.task import Task
 from adaptms.domain.types import Metadata
+from adaptms.domain.visits import is_visit_column
 
 if TYPE_CHECKING:
     from adaptms.domain.records import Snapshot
@@ -34,11 +35,15 @@ def differ(one: Metadata, other: Metadata, column: str) -> bool:
     return column in one and column in other and category(one[column]) != category(other[column])
 
 
+def _at_two_times(one: Metadata, other: Metadata) -> bool:
+    return any(differ(one, other, column) for column in one if is_visit_column(column))
+
+
 def _are_visits(one: Metadata, other: Metadata, runs_of: Counter[str]) -> bool:
     """Whether two runs may be one person's at two times, which can look just like twins."""
     if "subject" not in one or "subject" not in other or differ(one, other, "subject"):
         return False
-    dated = differ(one, other, "specimen") or differ(one, other, "collected_at")
+    dated = differ(one, other, "specimen") or _at_two_times(one, other)
     return dated or runs_of[category(one["subject"])] > _MOST_REPLICATES
 
 
@@ -50,9 +55,8 @@ def named_specimens(runs: Iterable["Run | Snapshot"]) -> Iterator[tuple[str, str
             named[specimen_of(run.metadata)].append(run)
     for same in named.values():
         for one, other in combinations(same if len(same) <= MOST_RUNS else (), 2):
-            if not any(
-                differ(one.metadata, other.metadata, c) for c in ("subject", "collected_at")
-            ):
+            both = one.metadata, other.metadata
+            if not (differ(*both, "subject") or _at_two_times(*both)):
                 yield one.sample_id, other.sample_id
 
 
