@@ -46,6 +46,10 @@ def test_the_commands_lead_to_results(page, folder, capsys):
         run(capsys, *arguments)
     results = [json.loads(line) for line in run(capsys, "results", "--json").splitlines()]
     assert {r["sample_id"] for r in results if r["probabilities"]} >= {s.id for s in later}
+    if "tutorial" in page:
+        estimates = {r["sample_id"]: r["estimate"] for r in results if r["task"] == "severity"}
+        errors = [abs(estimates[s.id]["value"] - int(s.metadata["severity"])) for s in later]
+        assert sum(errors) / len(errors) < 3
 
 
 def test_the_demo_improves_replays_and_leaves_the_labs_home_alone(folder, capsys):

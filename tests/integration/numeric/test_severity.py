@@ -116,7 +116,7 @@ def test_an_estimate_has_changed_only_if_it_leaves_the_released_interval(hub, la
     assert (change["change"], change["before"]["estimate"]) == ("reversed", first["estimate"])
 
 
-def test_the_console_defines_it_and_every_page_opens(hub, lab):  # noqa: F811
+def test_the_console_defines_it_and_shows_its_estimates(hub, lab):  # noqa: F811
     admin, more = Visitor.of(hub), lab.draw(12)
     arrive(hub, unlabelled(more))
     labels_come(hub, more)
@@ -125,8 +125,10 @@ def test_the_console_defines_it_and_every_page_opens(hub, lab):  # noqa: F811
     form = {"label": "age", "name": "age", "numeric": "true", "unit": "years"}
     assert "must be below" in admin.send("/start/task", 400, **form, minimum=9, maximum=1).text
     assert "Spearman" in admin.send("/start/task", **form).text
-    pages = admin.explore("/")
-    assert all(word in pages["/tasks/severity"].text for word in ("Spearman", '"n.d."'))
+    assert all(word in admin.open("/tasks/severity").text for word in ("Spearman", '"n.d."'))
+    for path in ("/", "/samples", "/sites", "/audit/ledger"):
+        admin.open(path)
+    admin.open("/subject", id=more[0].subject)
     [result] = results(hub, more[0].id, "severity")
     shown = admin.open("/sample", id=more[0].id, task="severity").text
     assert hub.results.find(result["result_id"]).parsed().estimate.interval in shown

@@ -83,7 +83,7 @@ def _agreement(task: Task, labels: Floats, estimates: Floats, live: LiveAccuracy
     if live.overall.n >= _JUDGED:
         series.append(charts.Series("Live", *zip(*live.estimates, strict=True)))
     title = "Estimates against labels" + f", {_HELD_OUT.lower()}" * (len(series) == 1)
-    return charts.agreement(series, title=title, x_title=task.label, y_title="Estimate")
+    return charts.agreement(series, title=title, label=task.label)
 
 
 def _drawn(draw: Callable[..., Figure], title: str, curves: _Curves) -> list[Figure]:
