@@ -3,12 +3,15 @@
 For a longer run: API_EXAMPLES=100 API_SEED=1 pytest --timeout 0 THIS_FILE
 """
 
+import json
 import os
 import random
 from collections import Counter
 from contextlib import nullcontext
+from urllib.parse import quote
 
 import hypothesis
+import pytest
 import requests
 import schemathesis
 from schemathesis import GenerationMode
@@ -19,6 +22,19 @@ from tests.integration.hub.steps import results
 
 EXAMPLES, SEED = int(os.environ.get("API_EXAMPLES", 2)), int(os.environ.get("API_SEED", 0))
 ENDLESS = "/api/feed"
+_NUMBERS = [0, -1, 2**31, 2**63, 10**30]
+AWKWARD = {
+    "string": ["", "\0", "\ud800", "²", "9" * 5000, "0001-01-01T00:00+14:00", "'\"[(\\%"],
+    "integer": _NUMBERS,
+    "number": [*_NUMBERS, 1e-320, 1e308, float("inf"), float("nan")],
+}
+
+
+@pytest.fixture
+def server(home, monkeypatch):
+    monkeypatch.setattr(serving, "delivering", lambda _: nullcontext())  # no webhook is ever called
+    with served(home) as running:
+        yield running
 
 
 def real_values(hub):
@@ -48,14 +64,13 @@ def made_real(values, real, rng):
     return values
 
 
-def is_destructive(operation):
-    return operation.method.upper() == "DELETE" or operation.path == "/api/withdraw"
+def is_destructive(method, path):
+    return method.upper() == "DELETE" or path == "/api/withdraw"
 
 
-def test_no_generated_request_is_answered_with_a_fault(home, monkeypatch):
-    monkeypatch.setattr(serving, "delivering", lambda _: nullcontext())  # no webhook is ever called
+def test_no_generated_request_is_answered_with_a_fault(server):
     faults, answered, rng = {}, Counter(), random.Random(SEED)
-    with served(home) as server, server.owner() as owner, requests.Session() as session:
+    with server.owner() as owner, requests.Session() as session:
         session.trust_env = False
         real, token = real_values(server.hub), {"Authorization": owner.headers["Authorization"]}
         schema = schemathesis.openapi.from_dict(owner.get("/openapi.json").json())
@@ -78,7 +93,7 @@ def test_no_generated_request_is_answered_with_a_fault(home, monkeypatch):
                 sent = (case.path_parameters, case.query, case.body)
                 faults.setdefault((operation.label, answer.text), ascii(sent)[:500])
 
-        for operation in sorted(operations, key=is_destructive):
+        for operation in sorted(operations, key=lambda o: is_destructive(o.method, o.path)):
             takes_input = operation.body or next(iter(operation.iter_parameters()), None)
             for mode in [*GenerationMode][: 2 if takes_input else 1] * (operation.path != ENDLESS):
                 try:
@@ -89,3 +104,62 @@ def test_no_generated_request_is_answered_with_a_fault(home, monkeypatch):
         assert owner.post("/api/verify", json={}).json()["ok"]
     print(len(operations), "operations:", dict(answered))
     assert answered[200] > len(operations) / 2 and answered[422] and not answered[401]
+
+
+def variants(schema, document, real, name=""):
+    """A plain value for a schema; then that value with one part of it made awkward, in turn."""
+    if "$ref" in schema:
+        schema = document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+    if "anyOf" in schema:
+        return variants(schema["anyOf"][0], document, real, name)
+    if schema.get("type") == "array":
+        items = variants(schema.get("items", {}), document, real, name.removesuffix("s"))
+        return [real.get(name, items[:1]), [], *([item] for item in items[1:])]
+    if schema.get("type") == "object":
+        parts = schema.get("properties", {})
+        each = {key: variants(part, document, real, key) for key, part in parts.items()}
+        plain = {
+            key: each[key][0] for key in each if key in real or key in schema.get("required", ())
+        }
+        free = [] if parts else [{text: text} for text in AWKWARD["string"]]
+        return [plain, *free, *(plain | {key: v} for key in each for v in each[key][1:])]
+    usual = {"string": "x", "boolean": True}.get(schema.get("type"), 1)
+    plain = real.get(name, schema.get("enum", [usual])[0])
+    return [plain, *([] if "enum" in schema else AWKWARD.get(schema.get("type"), []))]
+
+
+def test_no_awkward_value_in_an_otherwise_good_request_gives_a_fault(server):
+    faults, answered, rng, real = [], Counter(), random.Random(SEED), real_values(server.hub)
+    with server.owner() as owner:
+        owner.headers["Connection"] = "close"  # as a fault would, which must not hide the next
+        document = owner.get("/openapi.json").json()
+        routes = [(m, p, o) for p, own in document["paths"].items() for m, o in own.items()]
+        for method, path, operation in sorted(routes, key=lambda r: is_destructive(*r[:2])):
+            given = operation.get("parameters", [])
+            parts = {parameter["name"]: parameter["schema"] for parameter in given}
+            required = [parameter["name"] for parameter in given if parameter["required"]]
+            content = operation.get("requestBody", {}).get("content", {})
+            if "application/json" in content:
+                parts["body"], required = content["application/json"]["schema"], [*required, "body"]
+            whole = {"type": "object", "properties": parts, "required": required}
+            for values in variants(whole, document, real) if parts and path != ENDLESS else ():
+                if rng.random() > EXAMPLES / 20:
+                    continue
+                body = json.dumps(values.pop("body")) if "body" in values else None
+                pairs = [
+                    (key, quote(str(one), safe="", errors="surrogatepass"))
+                    for key, value in values.items()
+                    for one in (value if isinstance(value, list) else [value])
+                ]
+                query = "&".join(f"{k}={v}" for k, v in pairs if f"{{{k}}}" not in path)
+                request = {"content": body, "headers": {"Content-Type": "application/json"}}
+                if "multipart/form-data" in content:
+                    request = {"files": {"files": ("a.tsv", "protein\tA1\nP02768\t100000\n")}}
+                answer = owner.request(method, f"{path.format(**dict(pairs))}?{query}", **request)
+                answered[answer.status_code] += 1
+                if answer.status_code >= 500:
+                    faults.append(f"{method} {path} {pairs!s:.150} {body!s:.200} {answer.text}")
+        assert not faults, "\n".join(faults)
+        assert owner.post("/api/verify", json={}).json()["ok"]
+    print(dict(answered))
+    assert answered[200] > 10
