@@ -194,7 +194,7 @@ class Courses:
         for sample in samples:
             own, now = results.get((record.name, sample.sample_id)), compared.get(sample.sample_id)
             reported = next((r for r in own if r.released_by), own[-1]) if own else None
-            score = now and score_of(now)
+            score = score_of(now) if now else None
             left_out = None if asked.as_of else hold_on(store, sample)
             if isinstance(now, Result) and now.state == "on_hold":
                 left_out = left_out or "on hold"
@@ -223,7 +223,9 @@ class Courses:
         found = []
         for own in by_specimen.values():
             own.sort(key=lambda each: self._store.samples.first_seq(each[1][0]))
-            timed = list(dict.fromkeys(day for day, _ in own if day is not None))
+            timed: list[float | None] = list(
+                dict.fromkeys(day for day, _ in own if day is not None)
+            )
             # A re-run's row often lacks the time, which is that of its specimen.
             for time in timed or [None]:
                 also = (time, None) if not timed or time == timed[0] else (time,)

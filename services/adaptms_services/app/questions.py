@@ -73,8 +73,8 @@ class Questions:
             at_chance=summary.at_chance,
             features=summary.features,
             warnings=warnings,
-            sample_id=sample and sample.sample_id,
-            answer=sample and self._answer(sample, model, trained),
+            sample_id=sample.sample_id if sample else None,
+            answer=self._answer(sample, model, trained) if sample else None,
         )
 
     def _reference(self, task: Task) -> tuple[list[Snapshot], Reference, dict[str, str], int]:

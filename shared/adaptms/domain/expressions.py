@@ -172,7 +172,8 @@ def _bound(text: str) -> float | date | None:
 def _values(text: str) -> tuple[str, ...]:
     if text[0] + text[-1] in ("()", "[]", "{}"):
         text = text[1:-1].strip()
-    values, at = [], 0
+    values: list[str] = []
+    at = 0
     while at < len(text):
         if not (found := _ITEM.match(text, at)):
             raise InputError('put double quotes around a whole value: site in "Kiel, North",B')
