@@ -90,16 +90,21 @@ def _is_at_chance(table: Table, rows: Ints, probabilities: Floats) -> bool:
 
 def _threshold(probabilities: Floats, shares: Floats, alpha: float) -> float:
     """Too few subjects give 0: never ruled out."""
-    return min(_conformal(probabilities, shares, alpha) or 0.0, PLAUSIBLE)
+    # The lower rank alone would give a small class as little as half of `alpha`.
+    return min(_conformal(probabilities, shares, alpha, between=True) or 0.0, PLAUSIBLE)
 
 
-def _conformal(values: Floats, shares: Floats, alpha: float) -> float | None:
-    """The lower conformal quantile, counted in subjects. None if they are too few."""
-    rank = np.floor(alpha * (shares.sum() + 1) + 1e-9)
+def _conformal(
+    values: Floats, shares: Floats, alpha: float, *, between: bool = False
+) -> float | None:
+    """The conformal quantile in subjects, at the lower rank or `between` two. None if too few."""
+    rank = alpha * (shares.sum() + 1) + 1e-9
     if rank < 1:
         return None
     order = np.argsort(values)
-    place = np.searchsorted(shares[order].cumsum(), rank - 1e-9)
+    if between:
+        return float(np.interp(rank, shares[order].cumsum(), values[order]))
+    place = np.searchsorted(shares[order].cumsum(), np.floor(rank) - 1e-9)
     return float(values[order[min(place, len(order) - 1)]])
 
 
