@@ -39,7 +39,7 @@ METRICS = (
     Metric("shift", "the intensity relative to the reference", "{:+.2f} log10", 0.15),
     Metric(
         "score",
-        "the share of results that are not control, or are high",
+        "the share of results that are positive or high",
         "{:.0%}",
         0.3,
         tolerance=0.1,
