@@ -6,8 +6,7 @@ from pydantic import Field
 
 from adaptms.domain.change import Change, Difference
 from adaptms.domain.ledger import LedgerEntry
-from adaptms.domain.outcome import IfNumeric, Status
-from adaptms.domain.rules.changes import Said
+from adaptms.domain.outcome import IfNumeric, Status, said_as
 from adaptms.domain.standing import SiteStanding, caution
 from adaptms.domain.state import State
 from adaptms.domain.summary import Feature
@@ -25,7 +24,7 @@ class Call(Value):
 
     @property
     def words(self) -> str:
-        said = Said(self.status, self.call, self.estimate).words
+        said = said_as(self.status, self.call or self.estimate)
         return ", ".join(filter(None, (said, *self.contaminated, caution(self.standing))))
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from adaptms.domain import events
 from adaptms.domain.ledger import LedgerEntry
+from adaptms.domain.outcome import said_as
 from adaptms.domain.result import ResultBrief
-from adaptms.domain.rules.changes import Said
 from adaptms.domain.standing import caution
 from adaptms_services.cli.output import plain, when
 
@@ -55,12 +55,12 @@ def _gist(entry: LedgerEntry) -> object:
         case events.TwinsFound():
             return f"twin of {event.twin}: {event.distance} apart, and strangers {event.strangers}"
         case events.CallChanged():
-            was = Said(event.previous_status, event.previous_call, event.previous_estimate).words
+            was = said_as(event.previous_status, event.previous_call or event.previous_estimate)
             notes = ", ".join((event.why, *event.contaminated, *_cautions(event)))
-            return f"{was} to {Said.of(event).words} ({notes})"
+            return f"{was} to {said_as(event.status, event.call or event.estimate)} ({notes})"
         case events.ResultIssued():
             notes = ", ".join((event.why, *event.quality.contaminated, *_cautions(event)))
-            return f"{Said.of(event).words} ({notes})"
+            return f"{said_as(event.status, event.call or event.estimate)} ({notes})"
         case events.StateChanged():
             return f"{event.state}: result {event.result_id}. {event.reason}"
         case events.ControlJudged():

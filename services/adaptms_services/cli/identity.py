@@ -8,7 +8,7 @@ import typer
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.events import Settlement, TwinsSeparated
-from adaptms.domain.rules.changes import Said
+from adaptms.domain.outcome import said_as
 from adaptms_services.answers.identity import ConflictShown, Specimen
 from adaptms_services.cli.context import connect
 from adaptms_services.cli.options import AsJson, Reason, given, group, option
@@ -148,7 +148,7 @@ def _twin_rows(number: int, specimen: Specimen) -> Iterator[dict[str, object]]:
                     task.agree is False
                 )
                 row[f"task {task.task}"] = (
-                    Said(result.status, result.call, result.estimate).words + marks
+                    said_as(result.status, result.call or result.estimate) + marks
                 )
         differing = (
             f"{column} {run.metadata.get(column, 'unknown')}" for column in specimen.mix_up

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from adaptms.domain.errors import ConflictError, InputError
+from adaptms.domain.outcome import said_as
 from adaptms.domain.result import Result
-from adaptms.domain.rules.changes import Said
 from adaptms_services.answers.control import Signature, Waiting
 from adaptms_services.cli.context import connect, segment
 from adaptms_services.cli.options import AsJson, OfTask, Subjects, option
@@ -95,7 +95,7 @@ def amend(
         done = client.post(f"{path}/amend", {"reason": reason}, Signature)
     if as_json:
         return emit([done])
-    before, after = (Said.of(one).words for one in (old, new))
+    before, after = (said_as(one.status, one.call or one.estimate) for one in (old, new))
     return say(f'Amended "{done.sample_id}", for "{done.task}": {before} is now {after}.')
 
 

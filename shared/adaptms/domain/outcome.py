@@ -71,6 +71,11 @@ class Estimate(Value):
         return f"{self.figure} ({self.interval})"
 
 
+def said_as(status: Status, answer: str | Estimate | None) -> str:
+    """A result's status and its call or estimate, for people."""
+    return f"{status} {answer.words if isinstance(answer, Estimate) else answer or ''}".strip()
+
+
 # Only a numeric task's results have the field at all.
 IfNumeric = Annotated[Estimate | None, Field(exclude_if=lambda estimate: estimate is None)]
 

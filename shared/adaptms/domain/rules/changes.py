@@ -22,11 +22,6 @@ class Said(NamedTuple):
     def of(cls, result: "_Call | Signed") -> "Said":
         return cls(result.status, result.call, result.estimate)
 
-    @property
-    def words(self) -> str:
-        """For people."""
-        return f"{self.status} {self.estimate.words if self.estimate else self.call or ''}".strip()
-
 
 _Call = Said | Outcome | ResultBrief
 
