@@ -2,39 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from adaptms.domain.names import spellings
 from adaptms.domain.task import Task
 from adaptms.evaluation.cohort import NOT_STATED
-from adaptms.evaluation.experiments import GRID_TEST_SUBJECTS, GRID_TRAINING_SUBJECTS
+from adaptms.evaluation.experiment_figures import experiment_figures
 from adaptms.evaluation.intervals import at_prevalence, share_of, wilson
 from adaptms.evaluation.summary import (
     DesignResult,
     Diagnostic,
     Evaluation,
-    Experiments,
-    Measures,
     Prediction,
     RunMap,
 )
 from adaptms.evaluation.tables import MEASURES, NAMES
 from adaptms.reports import charts
-from adaptms.reports.charts import Figure, Series
-from adaptms.reports.exports import slug
+from adaptms.reports.charts import SHARE, Figure, Series
+from adaptms.reports.exports import Shown, slug
 
 _FEWEST_DRAWN = 10  # subjects, for a curve to show more than noise
 _MOST_CLASSES = 6  # with a decision curve each; the JSON has them all
 _MOST_GRADES = 8  # of a coarse score, whose points would hide each other
-_SHARE = (-0.02, 1.02)
-
-
-class Shown(NamedTuple):
-    name: str
-    figure: Figure
-    note: str  # how to read it
 
 
 def figures_of(summary: Evaluation) -> dict[str, list[Shown]]:
@@ -48,7 +38,7 @@ def figures_of(summary: Evaluation) -> dict[str, list[Shown]]:
         sections[name] = [one._replace(name=f"{name}-{one.name}") for one in own]
     if summary.experiments:
         of = f"{summary.designs[summary.main_design].title.lower()}{control}"
-        sections["experiments"] = list(_experiments(summary.experiments, task.method, of))
+        sections["experiments"] = list(experiment_figures(summary.experiments, task.method, of))
     return sections
 
 
@@ -70,7 +60,8 @@ def _maps(found: RunMap, summary: Evaluation) -> Iterator[Shown]:
             if (own := [p for p, value in zip(found.places, values, strict=True) if value == group])
         ]
         if series:
-            figure = charts.scatter(series, title=f"Runs by {column}", x_title=x, y_title=y)
+            title = f"Runs by {column}" if series[1:] else "All runs"
+            figure = charts.scatter(series, title=title, x_title=x, y_title=y)
             yield Shown(f"map-by-{name}", figure, said)
 
 
@@ -96,13 +87,13 @@ def _of_calls(design: DesignResult, task: Task, of: str) -> Iterator[Shown]:
         )
     for number, (name, one) in enumerate(list(design.diagnostic.items())[:_MOST_CLASSES], 1):
         suffix = f"-{number}-{slug(name)}".rstrip("-") * (len(design.diagnostic) > 1)
-        if one.net_benefit:
+        if one.net_benefit and name != task.classes[0]:
             yield _decision_curve(f"decision{suffix}", one, f"Decision curve for {name}: {of}")
         if len(task.classes) == 2 and (one.rates["called"].ppv or one.rates["called"].npv):
             yield _predictive_values(one, f"Predictive values of a call: {of}")
     yield Shown(
         "subgroups",
-        _forest(design, ("auc", "sensitivity", "specificity"), f"By subgroup: {of}", _SHARE, 0.5),
+        _forest(design, ("auc", "sensitivity", "specificity"), f"By subgroup: {of}", SHARE, 0.5),
         "An uncertain result counts by its likeliest class, and a no call as an error.",
     )
     kinds: dict[str, list[Prediction]] = {
@@ -159,7 +150,7 @@ def _of_estimates(design: DesignResult, task: Task, of: str) -> Iterator[Shown]:
     for name, span, guide, note in (
         ("spearman", ranks, 0, "A narrow range of labels lowers a group's correlation."),
         ("mean_error", None, 0, "In the label's unit."),
-        ("coverage", _SHARE, level, f"The dotted line is the {level:.0%} that is promised."),
+        ("coverage", SHARE, level, f"The dotted line is the {level:.0%} that is promised."),
     ):
         title = f"{MEASURES[name]} by subgroup: {of}"
         if design.groups[1:]:
@@ -200,7 +191,7 @@ def _predictive_values(found: Diagnostic, title: str) -> Shown:
             series.append(Series(name, at, *zip(*points, strict=True)))
     named = series[0].name if len(series) == 1 else "Predictive value"
     figure = charts.lines(
-        series, title=title, x_title="Prevalence", y_title=f"{named} (95% interval)", y_range=_SHARE
+        series, title=title, x_title="Prevalence", y_title=f"{named} (95% interval)", y_range=SHARE
     )
     return Shown("predictive-values", figure, "Of calls only, for patients like those tested.")
 
@@ -230,57 +221,3 @@ def _used(kinds: Mapping[str, Sequence[Prediction]], title: str) -> Shown:
     }
     figure = charts.boxes(counts, title=title, y_title="Proteins used in the refit")
     return Shown("proteins-used", figure, "Boxes that are alike: errors are not due to gaps.")
-
-
-def _experiments(found: Experiments, method: str, of: str) -> Iterator[Shown]:
-    yield Shown(
-        "learning-curve",
-        _auc_by(found.learning_curve, "subjects", f"Learning curve: {of}", "Subjects learnt from"),
-        "A curve that still rises means that more labelled subjects would help.",
-    )
-    if cells := found.grid:
-        grid = charts.auc_grid(
-            [None if cell.no_call == 1 else cell.auc and round(cell.auc, 2) for cell in cells],
-            [NAMES[name] for name in dict.fromkeys(cell.selector for cell in cells)],
-            [NAMES.get(name, name) for name in dict.fromkeys(cell.classifier for cell in cells)],
-            title=f"AUC by selector and classifier: {of}",
-            x_title="Classifier",
-            y_title="Selector",
-        )
-        note = (
-            f"At most {GRID_TRAINING_SUBJECTS} training subjects and about {GRID_TEST_SUBJECTS} "
-            "tested ones, so it may differ from the tables."
-        )
-        yield Shown("selectors-and-classifiers", grid, note)
-    removed = "Further share of each run's proteins removed"
-    yield Shown(
-        "missing-proteins",
-        _auc_by(found.missingness, "removed", f"Accuracy as proteins go missing: {of}", removed),
-        "Proteins are removed at random from the tested runs only.",
-    )
-    refused = charts.lines(
-        [_series(method, found.missingness[method], "removed", "no_call")],
-        title=f"Runs refused as proteins go missing: {of}",
-        x_title=removed,
-        y_title="Share given no call",
-        y_range=_SHARE,
-    )
-    yield Shown("refused", refused, "A refused run counts as equal odds, which lowers the AUC.")
-    if points := sorted(found.features, key=lambda point: point.features_used):
-        x_title = "Proteins used in a refit (median)"
-        figure = _auc_by(
-            {method: points}, "features_used", f"Accuracy by proteins used: {of}", x_title
-        )
-        yield Shown("feature-list", figure, "The feature list is rebuilt at each size.")
-
-
-def _series(pipeline: str, points: Sequence[Measures], *axes: str) -> Series:
-    return Series(NAMES[pipeline], *([getattr(p, axis) for p in points] for axis in axes))
-
-
-def _auc_by(curves: Mapping[str, Sequence[Measures]], x: str, title: str, x_title: str) -> Figure:
-    """Only the task's own curve, the first, has a band: several would hide each other."""
-    own, *others = curves.items()
-    series = [_series(*own, x, "auc", "auc_low", "auc_high")]
-    series += [_series(*other, x, "auc") for other in others]
-    return charts.auc_lines(series, title=title, x_title=x_title)

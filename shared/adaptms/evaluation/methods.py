@@ -48,8 +48,8 @@ def _data(summary: Evaluation) -> Sentences:
     failed = len(summary.failed_runs)
     yield (
         "7 11 20a",
-        f"Pools and blanks were set aside. From the reference, {failed} failed runs were excluded "
-        f"without regard to their labels, and {summary.reference.left_out - failed} that had no "
+        f"Any pools and blanks were set aside. From the reference, {failed} failed runs were "
+        f"excluded regardless of label, and {summary.reference.left_out - failed} that had no "
         "label, one that a repeat contradicted, or another quantity, or were outside the task.",
     )
     if summary.plan.shuffle_labels:

@@ -23,6 +23,8 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "cross", "star")
 
+SHARE = (-0.02, 1.02)  # the range of an axis from 0 to 1
+
 _GRID = "#e6eaee"
 _GUIDE = {"color": "#8a94a0", "width": 1, "dash": "dot"}
 _MOST_MARKERS = 40  # beyond this, markers hide a line and points hide a box

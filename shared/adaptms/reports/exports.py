@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from adaptms.domain.types import Json, Value
 from adaptms.formats.formulas import inert
@@ -37,6 +37,12 @@ class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     texts: int = 1  # leading columns that are words
+
+
+class Shown(NamedTuple):
+    name: str
+    figure: Figure
+    note: str  # how to read it
 
 
 def shown(cell: Cell) -> str:

@@ -2,6 +2,7 @@
 
 import html
 import io
+import re
 import textwrap
 import warnings
 from collections.abc import Callable
@@ -89,10 +90,8 @@ def _axis(axis: Axis, described: Json, limit: Callable[..., object]) -> None:
             if any(len(word) > room + 2 for name in names for word in name.split()):
                 turned = {"rotation": 30, "ha": "right"}
             else:
-                kept = (
-                    name.replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}") for name in names
-                )
-                names = [textwrap.fill(name, room, break_long_words=False) for name in kept]
+                parts = (re.split(r" (?=\(n = )", name) for name in names)  # a count goes below
+                names = ["\n".join([*textwrap.wrap(a, room + 2), *count]) for a, *count in parts]
         axis.set_ticks(described["tickvals"], names, **turned)
     if "range" in described:
         limit(*described["range"])
