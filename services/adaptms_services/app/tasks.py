@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from itertools import repeat
+from math import inf
 from typing import TypeVar
 
 from adaptms.domain.errors import InputError
@@ -149,6 +151,7 @@ class Tasks:
         """The model in use and its results stay until another is promoted."""
         with self._store.transaction(actor) as transaction:
             task, policy = asked()
+            _check_numbers(task.model_dump() | policy.model_dump())
             self._check(task, policy)
             task, known = self._under_pseudonyms(task), self._store.tasks.ever().get(name)
             changes = []
@@ -197,3 +200,12 @@ class Tasks:
             if parent.after.task == task.name:
                 raise InputError(f'"{task.name}" and "{parent.name}" would each wait for the other')
             parent = self.record(parent.after.task).task
+
+
+def _check_numbers(value: object, name: str = "") -> None:
+    """JSON cannot hold them all, and a definition that does not read back locks its store."""
+    if isinstance(value, dict | list | tuple):
+        for key, part in value.items() if isinstance(value, dict) else zip(repeat(name), value):
+            _check_numbers(part, key)
+    elif isinstance(value, int | float) and not abs(value) < (2**53 if type(value) is int else inf):
+        raise InputError(f"{name} is too large, or not a number")

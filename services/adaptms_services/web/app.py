@@ -5,7 +5,7 @@ import threading
 from collections.abc import Collection
 from importlib import import_module
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -13,6 +13,7 @@ from adaptms import NOTICE, __version__
 from adaptms_services.hub import Hub
 from adaptms_services.web import errors
 from adaptms_services.web.access import Access
+from adaptms_services.web.api.bodies import strict_json
 from adaptms_services.web.api.feed import Feeds
 from adaptms_services.web.guards import Guard
 from adaptms_services.web.uploads import MAX_UPLOAD_BYTES, SCRATCH
@@ -38,7 +39,13 @@ def create_app(
     `on_demand` is for a single command, which need not wait for routes that it does not call.
     """
     # FastAPI's own docs pages are open to all, and load scripts from an outside host.
-    app = FastAPI(title="adaptms", version=__version__, description=NOTICE, openapi_url=None)
+    app = FastAPI(
+        title="adaptms",
+        version=__version__,
+        description=NOTICE,
+        openapi_url=None,
+        dependencies=[Depends(strict_json)],
+    )
     app.state.hub = hub
     app.state.access = Access(hub)
     app.state.redis = None  # the RedisLink, if there is one

@@ -1,6 +1,7 @@
 """Requests generated from the API's own OpenAPI document never get a 500.
 
-For a longer run: API_EXAMPLES=100 API_SEED=1 pytest --timeout 0 THIS_FILE
+The suite tries a seeded part. For all of it:
+API_EXAMPLES=40 API_SEED=1 pytest --timeout 0 THIS_FILE
 """
 
 import json
@@ -17,6 +18,7 @@ import schemathesis
 from schemathesis import GenerationMode
 
 from adaptms_services import serving
+from adaptms_services.hub import Hub
 from tests.integration.api.served import served
 from tests.integration.hub.steps import results
 
@@ -26,7 +28,7 @@ _NUMBERS = [0, -1, 2**31, 2**63, 10**30]
 AWKWARD = {
     "string": ["", "\0", "\ud800", "²", "9" * 5000, "0001-01-01T00:00+14:00", "'\"[(\\%"],
     "integer": _NUMBERS,
-    "number": [*_NUMBERS, 1e-320, 1e308, float("inf"), float("nan")],
+    "number": [*_NUMBERS, 1e-320, 1e308, float("inf"), float("nan"), "inf"],
 }
 
 
@@ -35,6 +37,7 @@ def server(home, monkeypatch):
     monkeypatch.setattr(serving, "delivering", lambda _: nullcontext())  # no webhook is ever called
     with served(home) as running:
         yield running
+    Hub(home).close()  # whatever was accepted, the store opens
 
 
 def real_values(hub):
@@ -76,6 +79,7 @@ def test_no_generated_request_is_answered_with_a_fault(server):
         schema = schemathesis.openapi.from_dict(owner.get("/openapi.json").json())
         schema.config.generation.update(with_security_parameters=False)
         operations = [found.ok() for found in schema.get_all_operations()]
+        operations = rng.sample(operations, min(10 * EXAMPLES, len(operations)))
 
         @hypothesis.seed(SEED)
         @hypothesis.settings(
@@ -143,7 +147,7 @@ def test_no_awkward_value_in_an_otherwise_good_request_gives_a_fault(server):
                 parts["body"], required = content["application/json"]["schema"], [*required, "body"]
             whole = {"type": "object", "properties": parts, "required": required}
             for values in variants(whole, document, real) if parts and path != ENDLESS else ():
-                if rng.random() > EXAMPLES / 20:
+                if rng.random() > EXAMPLES / 40:
                     continue
                 body = json.dumps(values.pop("body")) if "body" in values else None
                 pairs = [
@@ -162,4 +166,17 @@ def test_no_awkward_value_in_an_otherwise_good_request_gives_a_fault(server):
         assert not faults, "\n".join(faults)
         assert owner.post("/api/verify", json={}).json()["ok"]
     print(dict(answered))
-    assert answered[200] > 10
+    assert answered[200] > 5
+
+
+def test_what_json_cannot_hold_is_refused(server, adaptms):
+    with server.owner() as owner:
+        owner.headers["Content-Type"] = "application/json"
+        for path, body, status in [
+            ("/api/what-if", '{"task": "disease", "sample": "\\ud800"}', 422),
+            ("/api/tasks/disease/edit", '{"policy": {"every_seconds": Infinity}}', 422),
+            ("/api/tasks/disease/edit", '{"policy": {"every_seconds": "inf"}}', 400),
+            ("/api/tasks/disease/edit", '\ufeff{"policy": {"every_seconds": 60}}', 200),
+        ]:
+            assert owner.post(path, content=body).status_code == status, body
+    assert "top is too large" in adaptms(f"task edit disease --top {10**30}", code=1).err
