@@ -16,6 +16,7 @@ from adaptms.method.cache import ModelCache
 from adaptms.method.model import Model
 from adaptms.method.origins import fitting_origins
 from adaptms.method.qualifying import standing
+from adaptms.method.settings import settings_of
 from adaptms.method.site_effects import NEEDED
 from adaptms.method.sites import SiteOffsets
 from adaptms.store.store import Store
@@ -111,6 +112,8 @@ class Qualifier:
         chosen = record.calibrations.chosen.get(origin)
         if not made and general and general.is_lift:
             return None
+        if not (settings_of(evidence.task).learns_sites or chosen or since):
+            return None  # the published method stays as published, until a person calibrates
         if not (made or since) and _is_settled(summary, origin):
             return None
         last = _proposed(record, origin, model_id, since) or made

@@ -48,7 +48,8 @@ def test_the_asyncapi_document_names_every_field(server, hub, reference):
     for stream in document["channels"].keys() - {"adaptms:samples"}:
         name = components["messages"][f"{stream}:Message"]["payload"]["$ref"].rpartition("/")[2]
         schema, found = components["schemas"][name], server.read(stream)[0]
-        assert set(schema["required"]) <= set(found) == set(schema["properties"])
+        assert set(schema["required"]) <= set(found) <= set(schema["properties"])
+        assert schema["properties"].keys() - found.keys() <= {"estimate", "details_missing"}
 
 
 def test_a_redis_that_comes_back_with_less_is_filled_up(server, hub, lab, reference, tmp_path):

@@ -45,7 +45,6 @@ def design(members, **options):
         ([], {}, "no samples"),
         (samples(), {"label": "dx"}, 'no column "dx"; found "diagnosis"'),
         (samples(diagnosis=lambda i: "a"), {}, 'only one class, "a"'),
-        ([*samples(), replace(samples()[0], id="z", subject="z")], {}, "s00 and z have identical"),
         (samples(8), {}, 'class "a" has 4 subjects.*--folds 4'),
         (samples(subject=lambda i: i % 8), {}, "too few samples for 5 folds"),
         (samples(8), {"folds": 2}, "leaves 2 subjects"),
@@ -59,6 +58,11 @@ def design(members, **options):
 def test_bad_designs_are_refused_with_their_cause(members, options, message):
     with pytest.raises(InputError, match=message):
         design(members, **options)
+
+
+def test_a_run_that_is_there_twice_under_two_subjects_counts_once():
+    data, *_ = design([*samples(), replace(samples()[0], id="z", subject="z")])
+    assert data.reference.sample_ids == design(samples())[0].reference.sample_ids
 
 
 def test_the_advised_ways_past_a_confounded_batch_work_and_warn():
