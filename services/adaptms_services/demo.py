@@ -1,101 +1,92 @@
-"""The demo's story: a simulated lab's runs arrive, labels follow late, and the models improve."""
+"""The demo, on a simulated lab: a second site qualifies, a pool fails, a result is released."""
 
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Literal
 
-import numpy as np
-
-from adaptms.domain.result import Result
-from adaptms.domain.sample import Sample
+from adaptms.domain.sample import Sample, SampleEvent
+from adaptms.domain.source import Source
 from adaptms.domain.task import Policy
 from adaptms.domain.types import Value
-from adaptms.formats.delivery import Upload
-from adaptms.formats.options import DEFAULTS
-from adaptms.method.metrics import auc
-from adaptms.simulation.files import write_matrix, write_sheet
 from adaptms.simulation.lab import Lab
 from adaptms.simulation.subjects import LABELS
-from adaptms_services.answers.tasks import Refreshed, RefreshOutcome
+from adaptms_services.answers.control import Signature
+from adaptms_services.answers.worklist import Item
 from adaptms_services.hub import Hub
 
-ACTOR = "demo"
-TASK = "disease"
+ACTOR, RELEASER = "demo", "demo releaser"
+HOME_SITE, NEW_SITE = "north", "east"
 
-_ROUNDS = (20, 20, 40, 80, 120)  # runs between refreshes
-_UNSEEN = 100  # runs whose labels the service never gets: only the simulator knows them
+_SOURCE = Source(name="simulated lab", format="simulated")
 _PACE_SECONDS = 2
 _ENCORE = 1000  # runs that go on arriving while the console is open
 
 
-class Round(Value):
-    """A refresh, and how the runs whose labels the service never gets stand after it."""
+class Calls(Value):
+    """Runs whose labels only the simulator knows, and how their results stand."""
 
+    step: Literal["reference", "arrival", "labels"]
+    site: str
     labelled: int
-    refresh: RefreshOutcome
-    model: int | None
-    auc: float
+    standing: str
+    runs: int
     called: int
-    uncertain: int
-    calls_changed: int
+    wrongly_called: int
+
+
+class Held(Value):
+    """A day of runs, some of them on a worn instrument."""
+
+    step: Literal["qc"] = "qc"
+    runs: int
+    worn: int
+    on_hold: int
+    worn_on_hold: int
+    reasons: list[str]
+
+
+class Signed(Signature):
+    step: Literal["release"] = "release"
+    status: str
+    call: str | None
+    released_by: str | None
 
 
 class Summary(Value):
-    """What the store holds, and whether all of it replays."""
+    """What the store holds, whether all of it replays, and what waits for a person."""
 
+    step: Literal["summary"] = "summary"
     samples: int
-    tasks: int
-    models: int
     results: int
     results_reproduced: int
     retractions: int
     ledger_intact: bool
+    worklist: list[Item]
+
+
+Step = Calls | Held | Signed | Summary
 
 
 class Demo:
     """Plays on a hub with an empty store."""
 
     def __init__(self, hub: Hub, seed: int) -> None:
-        self._hub, self._lab = hub, Lab(seed, proteins=1000)
-        self._unseen = self._lab.draw(_UNSEEN)
+        self._hub, self._lab = hub, Lab(seed, proteins=1000, sites={HOME_SITE: 0.5})
+        self._task = self._lab.tasks()[0]
 
-    def rounds(self) -> Iterator[Round]:
-        """Runs arrive as DIA-NN files and are scored; their labels come; the tasks refresh."""
-        hub, labelled = self._hub, 0
-        for task in self._lab.tasks():
-            hub.tasks.define(task, Policy(every_seconds=60, min_new_labels=10), ACTOR)
-        self._deliver(self._unseen, "unlabelled")
-        for number, size in enumerate(_ROUNDS, 1):
-            runs = self._lab.draw(size - size // 5)
-            runs += [self._lab.revisit(sample) for sample in runs[: size // 5]]
-            self._deliver(runs, f"week-{number}")
-            hub.wait(sample.id for sample in runs)
-            self._deliver(runs, f"week-{number}", labels=True)
-            labelled += size
-            reports = {t.name: hub.models.refresh(t.name, ACTOR) for t in hub.tasks.records()}
-            hub.wait()
-            yield self._round(labelled, reports[TASK])
-
-    def examples(self) -> list[Result]:
-        """The results of a few samples."""
-        results = self._hub.results
-        found = results.read(results.choose([sample.id for sample in self._unseen[:3]]))
-        return sorted((each.parsed() for each in found), key=lambda result: result.sample_id)
-
-    def summary(self) -> Summary:
-        hub = self._hub
-        checked, tasks = hub.audit.verify(), hub.tasks.records()
-        return Summary(
-            samples=hub.samples.count(),
-            tasks=len(tasks),
-            models=sum(len(record.models) for record in tasks),
-            results=len(hub.results.choose(superseded=True)),
-            results_reproduced=checked.results_reproduced,
-            retractions=checked.not_replayable_count,
-            ledger_intact=checked.ok,
-        )
+    def steps(self) -> Iterator[Step]:
+        hub, lab = self._hub, self._lab
+        self._send(lab.draw(150), labelled=True)
+        hub.tasks.define(self._task, Policy(), ACTOR)
+        yield self._calls("reference", HOME_SITE, self._send(lab.draw(60)))
+        visitors = self._send(lab.draw(60, NEW_SITE))
+        yield self._calls("arrival", NEW_SITE, visitors)
+        self._send(lab.draw(10, NEW_SITE), labelled=True)
+        yield self._calls("labels", NEW_SITE, visitors)
+        hub.tasks.define(self._task, Policy(release="second_person"), ACTOR)
+        yield self._fail_a_pool()
+        yield from self._release()
+        yield self._summary()
 
     def keep_arriving(self, stop: threading.Event) -> None:
         """A run or its labels every few seconds, until told to stop."""
@@ -104,34 +95,70 @@ class Demo:
                 return
             self._hub.samples.add([event], ACTOR)
 
-    def _deliver(self, runs: Sequence[Sample], name: str, *, labels: bool = False) -> None:
-        """The runs with what is known on the day; or, later, the sheet with their labels."""
-        with TemporaryDirectory() as folder:
-            matrix, sheet = (
-                Path(folder, f"simulated-{name}.pg_matrix.tsv"),
-                Path(folder, "sheet.tsv"),
-            )
-            files = [] if labels else [write_matrix(runs, matrix, self._lab.genes)]
-            write_sheet(runs if labels else list(map(_without_labels, runs)), sheet)
-            uploads = [Upload(file, file.name) for file in files]
-            self._hub.samples.add_files(uploads, Upload(sheet, sheet.name), DEFAULTS, ACTOR)
+    def _send(self, runs: list[Sample], *, labelled: bool = False) -> list[Sample]:
+        events = []
+        for run in runs:
+            known = {k: v for k, v in run.metadata.items() if labelled or k not in LABELS}
+            events.append(SampleEvent(run.id, run.measurement, known, _SOURCE, self._lab.genes))
+        self._hub.samples.add(events, ACTOR)
+        self._hub.settle()
+        return runs
 
-    def _round(self, labelled: int, report: Refreshed) -> Round:
-        task = self._hub.tasks.record(TASK).task
-        latest = {result.sample_id: result for result in self._hub.results.latest(TASK)}
-        results = [latest[sample.id] for sample in self._unseen]
-        truth = np.array([task.class_of(sample.metadata) for sample in self._unseen])
-        table = [list(r.probabilities.values()) if r.probabilities else [0.5, 0.5] for r in results]
-        return Round(
-            labelled=labelled,
-            refresh=report.outcome,
-            model=report.model_version,
-            auc=round(auc(truth, np.array(table)), 3),
-            called=sum(result.status == "called" for result in results),
-            uncertain=sum(result.status == "uncertain" for result in results),
-            calls_changed=sum(result.call_changed for result in results),
+    def _calls(
+        self, step: Literal["reference", "arrival", "labels"], site: str, runs: Sequence[Sample]
+    ) -> Calls:
+        truth = {run.id: run.metadata[self._task.label] for run in runs}
+        latest = self._hub.results.latest(self._task.name)
+        called = [r for r in latest if r.sample_id in truth and r.status == "called"]
+        [state] = [state for state in self._hub.sites.states() if state.site == site]
+        return Calls(
+            step=step,
+            site=site,
+            labelled=state.labelled,
+            standing=state.standing.words if state.standing else state.reason,
+            runs=len(runs),
+            called=len(called),
+            wrongly_called=sum(result.call != truth[result.sample_id] for result in called),
         )
 
+    def _fail_a_pool(self) -> Held:
+        """A good morning, a worn afternoon, and a pool after the instrument's service."""
+        lab, results = self._lab, self._hub.results
+        self._send([lab.pool(HOME_SITE) for _ in range(5)])
+        sound = self._send([*lab.draw(6), lab.pool(HOME_SITE)])[:-1]
+        lab.wear = 0.6
+        worn = self._send([*lab.draw(4), lab.pool(HOME_SITE)])[:-1]
+        lab.wear = 0
+        self._send([lab.pool(HOME_SITE)])
+        names = [run.id for run in sound + worn]
+        day = (each.parsed() for each in results.present(results.choose(names)))
+        held = {result.sample_id for result in day if result.state == "on_hold"}
+        return Held(
+            runs=len(sound + worn),
+            worn=len(worn),
+            on_hold=len(held),
+            worn_on_hold=sum(run.id in held for run in worn),
+            reasons=[hold.reason for hold in self._hub.qc.holds()],
+        )
 
-def _without_labels(sample: Sample) -> Sample:
-    return replace(sample, metadata={k: v for k, v in sample.metadata.items() if k not in LABELS})
+    def _release(self) -> Iterator[Signed]:
+        hub = self._hub
+        ready = [one for one in hub.releases.waiting(RELEASER).items if not one.caveat]
+        for one in sorted(ready, key=lambda one: one.status != "called")[:1]:
+            [signature] = hub.releases.release([one.result_id], "", RELEASER)
+            [result] = (each.parsed() for each in hub.results.present([one.seq]))
+            yield Signed(
+                **dict(signature), status=one.status, call=one.call, released_by=result.released_by
+            )
+
+    def _summary(self) -> Summary:
+        hub = self._hub
+        checked = hub.audit.verify()
+        return Summary(
+            samples=hub.samples.count(),
+            results=len(hub.results.choose(superseded=True)),
+            results_reproduced=checked.results_reproduced,
+            retractions=checked.not_replayable_count,
+            ledger_intact=checked.ok,
+            worklist=hub.worklist.items(),
+        )

@@ -52,9 +52,16 @@ def test_the_commands_lead_to_results(page, folder, capsys):
         assert sum(errors) / len(errors) < 3
 
 
-def test_the_demo_improves_replays_and_leaves_the_labs_home_alone(folder, capsys):
-    first, *_, last, summary = map(json.loads, run(capsys, "demo", "--once", "--json").splitlines())
-    assert last["auc"] > max(first["auc"] + 0.1, 0.85)
+def test_the_demo_tells_its_story_and_leaves_the_labs_home_alone(folder, capsys):
+    printed = run(capsys, "demo", "--once", "--json").splitlines()
+    home, arrival, labels, qc, release, summary = map(json.loads, printed)
+    assert "is not qualified" in arrival["standing"] and arrival["wrongly_called"] == 0
+    for site in (home, labels):
+        assert site["standing"].endswith("is qualified")
+        assert site["called"] > site["runs"] / 3 and site["wrongly_called"] <= site["runs"] / 10
+    assert qc["on_hold"] == qc["worn_on_hold"] == qc["worn"] > 0
+    assert (release["state"], release["status"]) == ("released", "called")
+    assert {"qc_hold", "release"} <= {item["work"] for item in summary["worklist"]}
     assert summary["ledger_intact"]
     assert summary["results_reproduced"] + summary["retractions"] == summary["results"]
     assert not (folder / "home").exists()

@@ -11,16 +11,28 @@ from adaptms import NOTICE
 from adaptms.domain.errors import InputError
 from adaptms_services.cli.context import home_of
 from adaptms_services.cli.options import AsJson, option
-from adaptms_services.cli.output import emit, fields, say
-from adaptms_services.cli.results import print_results
+from adaptms_services.cli.output import emit, say
 
 if TYPE_CHECKING:
-    from adaptms_services.demo import Demo
+    from adaptms_services.demo import Demo, Step
 
-_STEP = (
-    "{labelled:4} labelled: model {model} {refresh:9}  AUC {auc:.2f}  {called:3} called, "
-    "{uncertain:3} uncertain, {calls_changed:2} calls changed"
+_PAUSE_SECONDS = 8  # to read a step, or to find it in the console
+_CALLS = (
+    "\n   {standing}.\n"
+    "   Of {runs} runs whose labels the service never sees, {called} are called, "
+    "{wrongly_called} wrongly."
 )
+_STEPS = {
+    "reference": '1. A model learns from {labelled} labelled runs at "{site}".' + _CALLS,
+    "arrival": '2. A second site, "{site}", sends its first runs.' + _CALLS,
+    "labels": "3. It sends {labelled} labelled runs, and nobody gives a command." + _CALLS,
+    "qc": "4. A second person must now release results. The instrument wears between QC pools."
+    "\n   {on_hold} of the day's {runs} results are on hold, with {worn_on_hold} of the {worn} "
+    "from the worn instrument.",
+    "release": '5. {sample_id} is {status} "{call}", and is {state} by "{released_by}".',
+    "summary": "6. {results_reproduced} of {results} results are recomputed from the ledger. "
+    "Intact: {ledger_intact}.\n   The worklist:",
+}
 
 
 def demo(
@@ -42,7 +54,7 @@ def demo(
 
     def ready(hub: Hub, link: str) -> None:
         print(f'{{"sign_in": "{link}"}}' if as_json else f"The console is at {link}", flush=True)
-        if _tell(story := Demo(hub, seed), as_json, stop):
+        if _tell(story := Demo(hub, seed), as_json, stop, _PAUSE_SECONDS):
             if not as_json:
                 print(f"\nRuns keep arriving. Ctrl-C stops. Open {link}", flush=True)
             story.keep_arriving(stop)
@@ -55,29 +67,27 @@ def demo(
         if not once:
             return serve(home, port=port, on_ready=ready, stop=stop)
         with Hub(home) as hub:
-            _tell(Demo(hub, seed), as_json, stop)
+            _tell(Demo(hub, seed), as_json, stop, 0)
     return None
 
 
-def _tell(story: "Demo", as_json: bool, stop: threading.Event) -> bool:
+def _tell(story: "Demo", as_json: bool, stop: threading.Event, pause: float) -> bool:
     """False if it was interrupted."""
     if not as_json:
         say(f"adaptms on a simulated lab. {NOTICE}")
-        say('Runs arrive and are scored, labels follow, and "disease" is refreshed. Each new model')
-        say("re-scores 100 runs whose labels the service never sees:")
-        say()
-    for step in story.rounds():
+    for step in story.steps():
         if as_json:
             emit([step])
         else:
-            print(_STEP.format(**dict(step)), flush=True)
-        if stop.is_set():
+            print("", _STEPS[step.step].format(**dict(step)), *_list(step), sep="\n", flush=True)
+        if stop.wait(0 if step.step == "summary" else pause):
             return False
-    if as_json:
-        emit([story.summary()])
-        return True
-    say()
-    print_results(story.examples())
-    say()
-    fields(story.summary())
     return True
+
+
+def _list(step: "Step") -> list[str]:
+    if step.step == "qc":
+        return [f"   - {reason}" for reason in step.reasons]
+    if step.step == "summary":
+        return [f"   - {item.work.replace('_', ' ')}: {item.count}" for item in step.worklist]
+    return []
