@@ -229,8 +229,9 @@ def test_under_the_published_method_a_calibration_by_hand_corrects_the_reference
     hub.tasks.remove("disease", "one is enough", "tester")
     hub.settle()
     labels_come(hub, east[:10])
-    assert state(hub).standing.state == "qualified"
+    assert state(hub).standing.state == "unqualified"
     made = hub.sites.calibrate("paper", "east", "labelled", "tester")
+    assert state(hub).standing.state == "qualified"
     assert refresh(hub, "paper").outcome == "promoted"
     assert hub.tasks.record("paper").model.calibrations == {"east": made.calibration_id}
     hub.settle()
