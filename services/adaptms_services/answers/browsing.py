@@ -39,3 +39,5 @@ class Found(Value):
     rows: list[SampleRow]  # one page of them
     matching: int
     stored: int
+    number: int  # of that page
+    pages: int

@@ -1,15 +1,18 @@
 """Look through the store: lists of samples, the values of their columns, a model's own scores."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from itertools import islice
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache
+from itertools import chain, islice
 
-from adaptms.domain.events import ResultIssued
+from adaptms.domain.events import Kind, ResultIssued
 from adaptms.domain.names import category
 from adaptms.domain.records import TaskRecord
+from adaptms.domain.state import State
 from adaptms.domain.types import Floats, Metadata, Truth
 from adaptms.store.store import Store
-from adaptms_services.answers.browsing import Found, SampleRow
+from adaptms_services.answers.browsing import Filters, Found, SampleRow, Tally
 from adaptms_services.scoring.worker import Scorer
 
 _LOOKED_AT = 5000  # of the newest samples, for some without a label
@@ -41,25 +44,56 @@ class Browsing:
             t.name: result for t in self._store.tasks if (result := standing(t.name, sample_id))
         }
 
-    def search(self, text: str, task: str, status: str, page: slice) -> Found:
-        """Newest first. Each word of `text` must be in the id or in a value of the metadata."""
-        store, stored = self._store, self._store.samples.count_known()
+    def latest(self, task: str, sample_id: str) -> tuple[ResultIssued, State] | None:
+        """A sample's last result, also where an earlier, released one stands."""
+        result = self._store.results.latest(task, sample_id)
+        return (result, self._store.releases.state(result.seq).state) if result else None
+
+    def search(self, filters: Filters, number: int, size: int) -> Found:
+        """One page of the samples; for a `number` past the end, the last."""
+        stored = self._store.samples.count_known()
+        found = None if filters == Filters() else self.matching(filters)
+        matching = stored if found is None else len(found)
+        pages = max(-(-matching // size), 1)
+        start = (min(number, pages) - 1) * size
+        ids = islice(self._store.samples.newest() if found is None else found, start, start + size)
+        return Found(
+            rows=self.rows(ids),
+            matching=matching,
+            stored=stored,
+            number=min(number, pages),
+            pages=pages,
+        )
+
+    def matching(self, filters: Filters) -> list[str]:
+        """In the order asked for. It passes over every sample, but parses no result."""
+        store, about = self._store, self._store.samples.metadata
         found: Iterable[str] = store.samples.newest()
-        words = set(text.casefold().split())
-        if not (task or status or words):
-            rows = self.rows(islice(found, min(page.start, stored), min(page.stop, stored)))
-            return Found(rows=rows, matching=stored, stored=stored)
-        if task or status:
-            records = [store.tasks.find(task)] if task else store.tasks
+        records = [store.tasks.find(filters.task)] if filters.task else list(store.tasks)
+        if filters.task or filters.status:
             stand = (pair for r in records for pair in store.releases.statuses(r.name).items())
-            having = {sample_id for sample_id, own in stand if status in ("", own)}
+            having = {sample_id for sample_id, own in stand if filters.status in ("", own)}
             found = (s for s in found if s in having)
-        if words:
-            about = store.samples.metadata
+        if filters.column:
+            wanted, folded = category(filters.value), cache(category)
+            found = (s for s in found if folded(about(s).get(filters.column, "")) == wanted)
+        if words := set(filters.q.casefold().split()):
             texts = ((s, "\n".join([s, *about(s).values()]).casefold()) for s in found)
             found = (s for s, said in texts if all(map(said.__contains__, words)))
-        matching = list(found)
-        return Found(rows=self.rows(matching[page]), matching=len(matching), stored=stored)
+        if not (filters.sort and records):
+            return list(found)
+        ranks, sign = store.releases.ranks(records[0].name), -1 if filters.sort == "highest" else 1
+        return sorted(found, key=lambda s: sign * ranks[s] if s in ranks else math.inf)
+
+    def arriving(self, count: int) -> list[str]:
+        """The samples of the latest runs, be those their first or not."""
+        entries = self._store.history.search(kinds=[Kind.MEASUREMENT], limit=count)
+        return list(dict.fromkeys(e.sample_id for e in entries if e.sample_id and e.body))
+
+    def learnt_by(self, sample_ids: Collection[str]) -> list[str]:
+        """The tasks whose model in use learnt from any of these samples."""
+        tasks, ids = self._store.tasks, set(sample_ids)
+        return [r.name for r in tasks if r.model and not ids.isdisjoint(tasks.members(r.model))]
 
     def newest(self, count: int, label: str = "") -> list[str]:
         """Measured samples. Those without `label` come first: they are what a task is for."""
@@ -74,20 +108,36 @@ class Browsing:
         """What is known of every sample."""
         return self._store.samples.all_metadata()
 
-    def columns(self, most: int) -> dict[str, dict[str, int]]:
-        """Column -> value -> samples, the commonest first; counting stops past `most` values."""
+    def column_names(self) -> list[str]:
+        """Of the metadata."""
+        samples = self._store.samples
+        return self._store.surveys.get(
+            "column names", lambda: sorted(set[str]().union(*samples.all_metadata().values()))
+        )
+
+    def columns(self, most: int) -> dict[str, dict[str, Tally]]:
+        """Each column's values, the commonest first; counting stops past `most` values."""
         return self._store.surveys.get(("columns", most), lambda: self._columns(most))
 
-    def _columns(self, most: int) -> dict[str, dict[str, int]]:
-        cells = (
-            cell for s in self._store.samples if not s.withdrawn for cell in s.metadata.items()
-        )
-        counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        spelt: dict[tuple[str, str], str] = {}  # spellings of one value count together
-        for (column, value), n in Counter(cells).items():
-            if len(counts[column]) <= most:
-                counts[column][spelt.setdefault((column, category(value)), value)] += n
-        return {column: dict(values.most_common()) for column, values in counts.items()}
+    def _columns(self, most: int) -> dict[str, dict[str, Tally]]:
+        kept = [(s.subject, s.metadata) for s in self._store.samples if not s.withdrawn]
+        found, folded = {}, cache(category)
+        for column in dict.fromkeys(chain.from_iterable(about for _, about in kept)):
+            subjects: defaultdict[str, list[str]] = defaultdict(list)
+            spelt: dict[str, str] = {}  # spellings of one value count together
+            for subject, about in kept:
+                if (value := about.get(column)) is not None:
+                    subjects[spelt.setdefault(folded(value), value)].append(subject)
+                    if len(subjects) > most:
+                        break
+            ordered = sorted(subjects.items(), key=lambda pair: -len(pair[1]))
+            found[column] = {value: Tally(len(own), len(set(own))) for value, own in ordered}
+        return found
+
+    def versions(self) -> dict[str, int]:
+        """Of every model, by its id."""
+        records = self.tasks_ever().values()
+        return {name: model.version for r in records for name, model in r.models.items()}
 
     def tasks_ever(self) -> Mapping[str, TaskRecord]:
         """Every task by name, the removed ones too: their results stay."""

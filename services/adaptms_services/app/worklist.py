@@ -1,12 +1,13 @@
 """Everything that waits for a person. Its cost follows the work, not the size of the store."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import get_args
 
 from adaptms.domain.events import Blocked, Kind, Refused
 from adaptms.domain.records import TaskRecord
 from adaptms.domain.rules.qualification import UNPROTECTED
-from adaptms.domain.standing import Standing
+from adaptms.domain.standing import Origin, Standing, origin_of
 from adaptms.store.store import Store
 from adaptms.store.surveys import EXACT_UP_TO
 from adaptms_services.answers.worklist import Item, Work
@@ -80,15 +81,29 @@ class Worklist:
             )
 
     def _sites_in_doubt(self) -> list[Item]:
-        """One item for a site and instrument, however many tasks doubt it."""
+        """One item for a site and instrument, however many tasks doubt it.
+
+        A task that can score none of its runs, as when they are of another biofluid, has no say.
+        """
         found: dict[tuple[Work, str], Item] = {}
         for site in self._sites.states():
-            if site.standing and site.standing.state is not Standing.QUALIFIED and site.runs:
+            if not site.standing or site.standing.state is Standing.QUALIFIED:
+                continue
+            scored = self._store.surveys.get(
+                ("origins", site.task), partial(self._origins, site.task)
+            )
+            if Origin(site.standing.site, site.standing.instrument) in scored:
                 work: Work = "drifted_site" if site.standing.drift else "unqualified_site"
                 name = ", ".join(dict.fromkeys(filter(None, (site.site, site.instrument))))
                 reason = f'for "{site.task}", {site.reason}'
                 found.setdefault((work, name), Item(work=work, name=name, reason=reason))
         return list(found.values())
+
+    def _origins(self, task: str) -> set[Origin]:
+        about, statuses = self._store.samples.metadata, self._store.releases.statuses(task)
+        scored = (about(name) for name, status in statuses.items() if status != "no_call")
+        spelt = {(own.get("site"), own.get("instrument")): own for own in scored}
+        return set(map(origin_of, spelt.values()))
 
     def _folders(self) -> Iterator[Item]:
         for watcher in self._watchers.all():
@@ -103,7 +118,7 @@ class Worklist:
         last = record.decisions[-1] if record.decisions else None
         proposals = self._proposals.open(name)
         for one in proposals:
-            yield Item(work="proposal", name=name, reason=f"to {one.what}", entry=one.id)
+            yield Item(work="proposal", name=name, reason=one.what, entry=one.id)
         if isinstance(last, Blocked) and record.candidate is not model:
             yield Item(work="blocked_model", name=name, reason=last.reason)
         elif not (model or proposals):

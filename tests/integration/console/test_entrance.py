@@ -1,3 +1,5 @@
+import re
+from inspect import signature
 from types import SimpleNamespace
 
 import pytest
@@ -5,35 +7,52 @@ from jinja2 import UndefinedError
 
 from adaptms import NOTICE
 from adaptms_services.answers.redis import RedisStatus
-from adaptms_services.web.console import audit, downloads, live, samples, start, tasks
+from adaptms_services.web.console import downloads, routers
 from adaptms_services.web.console.rendering import printable
 from tests.integration.console.visitor import Visitor
 from tests.integration.hub.steps import DISEASE, add, define, refresh
 
+OPEN = {"/", "/session", "/sign-in", "/sign-out", "/static/disease"}
 ROUTES = [
-    (method, route.path.replace("{name}", "disease"))
-    for topic in (audit, downloads, live, samples, start, tasks)
-    for route in topic.router.routes
+    (method, route.path.replace("{name}", "disease").replace("{number}", "1"))
+    for router in (*routers(), downloads.router)
+    for route in router.routes
     for method in route.methods
 ]
-SUBMITTING = {"/start", "/audit/acknowledge"}
+ADMIN_PAGES = r"/start/(task|question)|/audit/(bundle|access)|.*/(edit|remove|withdraw|calibration)"
+ADMIN_FORMS = r"/tasks/|/audit/proposals|/live|/qc/restart|/samples/awaiting"
 
 
-def for_admins(path):
-    return path == "/start/task" or path.startswith("/tasks/disease/")
+def role_for(method, path):
+    if re.match(ADMIN_PAGES, path) or (method == "POST" and re.match(ADMIN_FORMS, path)):
+        return "admin"
+    if method == "POST" and path in ("/audit/release", "/audit/amend", "/qc/clear"):
+        return "releaser"
+    changes = method == "POST" and not path.endswith("/verify")
+    return "submitter" if changes or path == "/start" else "viewer"
 
 
 def test_every_route_refuses_a_missing_token_and_too_low_a_role(admin):
-    stranger = Visitor(admin.app)
-    viewer, submitter = admin.colleague("viewer"), admin.colleague("submitter")
-    assert len(ROUTES) > 20
-    for method, path in ROUTES:
-        codes = [
-            who.http.request(method, path).status_code for who in (stranger, viewer, submitter)
-        ]
-        assert codes[0] == 401, path
-        assert (codes[1] == 403) == (for_admins(path) or path in SUBMITTING), path
-        assert (codes[2] == 403) == for_admins(path), path
+    roles = ["viewer", "submitter", "releaser", "admin"]
+    stranger, staff = Visitor(admin.app), [admin.colleague(role) for role in roles]
+    assert len(ROUTES) > 50
+    for method, path in (route for route in ROUTES if route[1] not in OPEN):
+        assert stranger.http.request(method, path).status_code == 401, path
+        refused = [who.http.request(method, path).status_code == 403 for who in staff]
+        assert roles[refused.index(False)] == role_for(method, path), (method, path)
+
+
+def test_every_form_that_changes_anything_is_a_decision():
+    posts = [route for router in routers() for route in router.routes if "POST" in route.methods]
+    others = {r.path for r in posts if "decision" not in signature(r.endpoint).parameters}
+    assert others == {"/sign-in", "/sign-out", "/start"}  # an upload is checked by its digest
+
+
+def test_a_download_that_fails_is_a_page_in_a_browser_and_json_for_a_program(admin):
+    browser = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
+    assert "Sign in" in Visitor(admin.app).http.get("/api/export", headers=browser).text
+    assert "<h1>Not found" in admin.http.get("/api/export?task=none", headers=browser).text
+    assert admin.http.get("/api/export?task=none").json()["code"] == "not_found"
 
 
 def test_signing_in_leads_back_to_the_page_that_was_wanted(admin):
@@ -82,9 +101,9 @@ def test_live_says_what_is_amiss_on_redis(admin):
         assert part in text
 
 
-def test_a_name_that_a_view_does_not_give_fails_the_page():
+def test_a_name_that_a_view_does_not_give_fails_the_page(hub):
     with pytest.raises(UndefinedError, match="problem"):
-        printable("error", whose="", code=400)
+        printable(hub, "error", whose="", code=400)
 
 
 def test_a_role_is_offered_only_what_it_may_use(hub, lab, reference, admin):
@@ -94,10 +113,8 @@ def test_a_role_is_offered_only_what_it_may_use(hub, lab, reference, admin):
     add(hub, lab.draw(10))
     refresh(hub)
 
-    def offered(who):  # `explore` fails on a link that the role may not follow
-        forms = (form for page in who.explore("/").values() for form in page.all("form", "action"))
-        return {form for form in forms if for_admins(form) or form in SUBMITTING}
-
-    assert offered(admin.colleague("viewer")) == set()
-    assert {"/start"} <= offered(admin.colleague("submitter")) <= SUBMITTING
-    assert {"/tasks/disease/rollback", "/tasks/disease/control", "/start/task"} <= offered(admin)
+    for role in ("viewer", "submitter", "releaser"):
+        pages = (who := admin.colleague(role)).explore("/").values()  # each link must work
+        forms = {a["action"] for p in pages for tag, a in p.elements if a.get("method") == "post"}
+        assert "/audit/verify" in forms
+        assert all(who.http.post(form).status_code != 403 for form in forms), role

@@ -1,7 +1,11 @@
+import re
 from dataclasses import replace
 
-from adaptms.domain.sample import Measurement
+import numpy as np
+
+from adaptms.domain.sample import Measurement, SampleEvent
 from adaptms.domain.task import Task
+from adaptms.store.references import load_reference
 from adaptms_services.web.console.wording import chance
 from tests.integration.console.visitor import Page
 from tests.integration.hub.steps import DISEASE, add, changed, define, described, label, results
@@ -22,10 +26,10 @@ def test_a_sample_shows_its_result_and_what_it_rests_on(hub, lab, reference, adm
         assert chance(p) in text
     assert result["contributions"][0]["protein"] in text
     assert result["result_id"] in text and result["provenance"]["cohort"]["hash"] in text
-    assert "Verified. 1 result computed again" in admin.send(f"/sample/verify?id={new.id}").text
+    assert "Verified. 1 result computed again" in admin.press(f"/sample?id={new.id}", "Verify").text
 
     hub._store._ledger.query("UPDATE ledger SET actor = 'other' WHERE seq = ?", result["seq"])
-    assert "Verification failed" in admin.send(f"/sample/verify?id={new.id}").text
+    assert "Verification failed" in admin.press(f"/sample?id={new.id}", "Verify").text
 
 
 def test_no_call_and_uncertain_are_not_worded_as_calls(hub, lab, reference, admin):
@@ -70,6 +74,76 @@ def test_the_list_is_searched_and_paged(hub, lab, admin):
     assert sample_links(admin.open("/samples", q="west SÜD")) == [f"/sample?id={samples[3].id}"]
     assert "No sample matches" in admin.open("/samples", q="nobody").text
     assert 'No sample "nobody"' in admin.open("/sample", 404, id="nobody").text
+
+
+def test_a_column_is_matched_whole_and_a_page_past_the_end_is_the_last(hub, lab, admin):
+    samples = [replace(s, id=f"case-{i}") for i, s in enumerate(lab.draw(6))]
+    add(hub, samples)
+    cases = [f"/sample?id={s.id}" for s in samples[::-1] if s.metadata["diagnosis"] == "case"]
+    assert len(cases) == 3 < len(sample_links(admin.open("/samples", q="case")))
+    assert sample_links(admin.open("/samples", column="diagnosis", value="CASE", page=9)) == cases
+
+
+def test_lists_sort_by_the_probability_of_disease(hub, lab, reference, admin):
+    define(hub, DISEASE, release="manual")
+    add(hub, [*(new := lab.draw(7, labelled=False)), lab.fail(lab.draw(1)[0], 0.02)])
+    *scored, failed = sorted(
+        results(hub), key=lambda r: -(r["probabilities"] or {"case": -1})["case"]
+    )
+    assert failed["status"] == "no_call"
+    hub.releases.release([results(hub, new[0].id)[0]["result_id"]], "", "someone")
+    chances = {
+        f"/sample?id={r['sample_id']}&task=disease": r["probabilities"]["case"] for r in scored
+    }
+    for path, count in (("/samples", 47), ("/audit/release", 6)):
+        for sort in ("highest", "lowest"):
+            *links, last = sample_links(admin.open(path, sort=sort))
+            found = [round(chances[link], 9) for link in links]
+            assert len(found) == count and found == sorted(found, reverse=sort == "highest")
+            assert failed["sample_id"] in last
+    only = admin.open("/audit/release", column="subject", value=new[1].subject)
+    assert sample_links(only) == [f"/sample?id={new[1].id}&task=disease"]
+
+
+def test_a_result_is_the_same_on_every_page(hub, lab, reference, admin):
+    define(hub, DISEASE, release="manual")
+    add(hub, [new := described(lab.draw(1, labelled=False)[0], site="elsewhere")])
+    hub.wait()
+    pages = [
+        "/samples",
+        "/live",
+        "/audit/release",
+        f"/sample?id={new.id}",
+        f"/subject?id={new.subject}",
+        f"/api/report?sample={new.id}",
+    ]
+    shown = {
+        re.search(r'<span class="result">.*?>v1</span>', admin.http.get(p).text)[0] for p in pages
+    }
+    [same] = shown
+    assert "Preliminary" in same and "Site unqualified" in same
+    assert "cross-validated AUC" not in admin.open("/sample", id=new.id).text
+
+
+def test_a_run_that_was_not_scored_shows_only_its_cause(hub, lab, reference, admin):
+    add(hub, [few := lab.fail(lab.haemolyse(lab.draw(1)[0]), 0.05)])
+    assert results(hub, few.id)[0]["reason_code"] == "too_few_proteins"
+    text = admin.open("/sample", id=few.id).text
+    assert (
+        "not measured" in text and "Possible contamination" not in text and "Distance" not in text
+    )
+
+
+def test_a_run_measured_again_is_among_those_arriving(hub, lab, reference, admin):
+    add(hub, [lab.reinject(reference[0])], revises=True)
+    assert sample_links(admin.open("/live"))[0].startswith(f"/sample?id={reference[0].id}")
+
+
+def test_a_group_of_isoforms_takes_the_gene_of_its_protein(hub, lab):
+    runs = [Measurement([name], np.ones(1)) for name in ("P10636-6", "P10636-2;P10636-8")]
+    hub.samples.add([SampleEvent("first", runs[0], {}, genes={"P10636-6": "MAPT"})], "tester")
+    hub.samples.add([SampleEvent("second", runs[1], {})], "tester")
+    assert load_reference(hub._store, list(hub._store.samples)).genes == ["MAPT", "MAPT"]
 
 
 def test_a_subject_has_every_visit(hub, lab, reference, admin):
@@ -118,7 +192,7 @@ def test_pages_outlast_an_erasure_and_a_removed_task(hub, lab, reference, admin)
     assert "version 2 is now in use" in admin.open("/sample", id=kept.id, task="gone").text
     assert "2 rebuilt from 1" in admin.open("/tasks/disease").text
     assert "Not issued" in admin.open("/subject", id=kept.subject).text
-    assert "Verified in part" in admin.send(f"/sample/verify?id={kept.id}").text
+    assert "Verified in part" in admin.press(f"/sample?id={kept.id}", "Verify").text
 
 
 def test_every_kind_of_task_and_result_has_its_page(hub, lab, admin):

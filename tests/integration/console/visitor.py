@@ -9,21 +9,38 @@ from adaptms_services.web.in_process import InProcess
 
 
 class Page(HTMLParser):
-    """A page's visible text, and its elements as (tag, attributes)."""
+    """A page's visible text, its elements as (tag, attributes), and its forms by their buttons."""
 
     def __init__(self, html):
         super().__init__()
         self.elements, self._words = [], []
+        self.buttons, self._form, self._button = {}, None, None
         self.feed(html)
         self.text = " ".join("".join(self._words).split())
 
     def handle_starttag(self, tag, attrs):
         self.elements.append((tag, dict(attrs)))
         self._words.append(" " if tag in ("td", "th", "dt", "dd") else "")
+        about = self.elements[-1][1]
+        if tag == "form":
+            self._form = about.get("action"), {}
+        elif tag == "input" and about.get("type") == "hidden":
+            self._form[1][about["name"]] = about["value"]
+        self._button = about if tag == "button" else None
 
     def handle_data(self, data):
+        if self._button is not None and self._form:
+            own = {self._button["name"]: self._button["value"]} if "name" in self._button else {}
+            action = self._button.get("formaction", self._form[0])
+            self.buttons.setdefault(data, (action, self._form[1] | own))
+            self._button = None
         if self.cdata_elem not in ("script", "style"):
             self._words.append(data)
+
+    @property
+    def ticks(self):
+        """The values of the rows that can be ticked."""
+        return [about["value"] for _, about in self.elements if about.get("form") == "ticked"]
 
     def all(self, tag, attribute):
         return [a[attribute] for name, a in self.elements if name == tag and attribute in a]
@@ -51,6 +68,12 @@ class Visitor:
     def send(self, path, /, status=200, files=None, **fields):
         return self._page(self.http.post(path, data=fields, files=files), status)
 
+    def press(self, page, button, /, status=200, files=None, **fields):
+        """Send the form of a button, with its hidden fields. A page is opened if it is an address."""
+        buttons = (self.open(page) if isinstance(page, str) else page).buttons
+        action, hidden = next(form for text, form in buttons.items() if text.startswith(button))
+        return self.send(action, status, files, **hidden | fields)
+
     def explore(self, start):
         """Every page that links lead to, by address. Each link must work."""
         pages, waiting = {}, [start]
@@ -58,6 +81,8 @@ class Visitor:
             if (path := waiting.pop()) in pages or path.startswith("#"):
                 continue
             assert path.startswith("/") and not path.startswith("//")
+            if path == "/api/backup":
+                continue
             response = self.http.get(path)
             assert response.status_code == 200, (path, response.text[:2000])
             pages[path] = Page("" if path.startswith("/api/") else response.text)

@@ -123,10 +123,9 @@ def test_the_console(hub, admin):
     assert not admin.colleague("releaser").open(path).all("input", "name")
     page = admin.open(path)
     assert "Label diagnosis inverted" in page.text and "Reversed" in page.text
-    [view] = page.all("input", "value")
-    admin.send(f"{path}/approve", 409, view=0, reason="from an old page")
-    assert "Version 2" in admin.send(f"{path}/approve", view=view, reason="right").text
-    admin.send(f"{path}/reject", 409, reason="too late")
+    admin.press(page, "Approve", 409, view=0, reason="from an old page")
+    assert "Version 2" in admin.press(page, "Approve", reason="right").text
+    admin.press(page, "Reject", 409, reason="too late")
 
 
 def test_a_label_of_no_class_is_shown(adaptms, home, lab):

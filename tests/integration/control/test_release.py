@@ -175,23 +175,21 @@ def test_the_commands(adaptms, home, lab):
 
 
 def test_the_console(hub, lab, admin):
-    admin.send("/tasks/disease/control", field="release", value="manual")
-    admin.send("/tasks/disease/control", 422, field="release", value="never")
+    admin.press("/tasks/disease/edit?release=manual", "Save")
+    admin.open("/tasks/disease/edit", 400, release="never")
     first, *_ = patients(hub, lab, 3)
-    assert "Preliminary" in admin.open("/samples").text and "to release" in admin.open("/live").text
+    assert "Preliminary" in admin.open("/samples").text and "to release" in admin.open("/").text
     assert "nobody has released it" in admin.open("/api/report", sample=first.id).text
-    assert not admin.colleague("submitter").open("/audit/release").all("input", "value")
-    ticked = admin.open("/audit/release").all("input", "value")
+    assert not admin.colleague("submitter").open("/audit/release").ticks
+    ticked = admin.open("/audit/release").ticks
     assert (
         len(ticked) == 3
-        and "No result is waiting" in admin.send("/audit/release", result=ticked).text
+        and "No result is waiting" in admin.press("/audit/release", "Release", result=ticked).text
     )
     edit(hub, {"label": "inverted"})
     page = admin.open("/sample", id=first.id)
-    assert "/audit/amend" in page.all("form", "action")
-    newer = results(hub, first.id, superseded=True)[-1]["result_id"]
-    admin.send("/audit/amend", 400, result=newer, reason=" ")
-    assert ": it was wrong." in admin.send("/audit/amend", result=newer, reason="it was wrong").text
+    admin.press(page, "Amend", 422, reason=" ")
+    assert ": it was wrong." in admin.press(page, "Amend", reason="it was wrong").text
 
 
 @pytest.mark.parametrize("ids", [[], ["none"], ["\x00" * 3]])

@@ -78,10 +78,9 @@ def test_after_a_replacement_the_old_values_do_not_come_back(hub, reference, str
     admin = Visitor.of(hub)
     assert "age: 19" in admin.open("/samples/conflicts").text
     number = hub.identity.conflicts().items[0].id
-    admin.colleague("viewer").send("/samples/conflicts", 403, conflict=number, decision="replace")
+    admin.colleague("viewer").send("/samples/conflicts", 403, conflict=number, settlement="replace")
     assert (
-        "No run is held"
-        in admin.send("/samples/conflicts", conflict=number, decision="replace").text
+        "No run is held" in admin.press("/samples/conflicts", "Settle", settlement="replace").text
     )
     assert (
         results(hub, stranger.id)[0]["provenance"]["measurement"]["sha256"]

@@ -52,7 +52,7 @@ def test_a_mix_up_is_flagged_and_not_learnt_from_until_it_is_cleared(hub, lab, r
     assert refresh(hub).outcome == "unchanged"
     admin = Visitor.of(hub)
     assert "Possible mix-up" in admin.open("/samples/twins").text
-    assert "No specimen" in admin.send("/samples/twins", sample="tube2").text
+    assert "No specimen" in admin.press("/samples/twins", "It is a different", sample="tube2").text
     assert hub.audit.verify().ok
 
 

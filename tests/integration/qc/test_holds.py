@@ -157,12 +157,11 @@ def test_the_console_charts_restarts_and_clears(hub, admin, lab):
     page = admin.http.get("/qc").text
     assert page.count('<figure class="chart') == 4 and "A carry-over of" in page
     assert patients[0].id in page and "Clear the hold" not in page
-    admin.send("/qc/restart", reason="a new column")
+    admin.press("/qc", "Restart", reason="a new column")
     add(hub, good(lab))
     assert "Clear the hold" in admin.http.get("/qc").text
     assert "Clear the hold" not in admin.colleague("viewer").http.get("/qc").text
-    [hold] = hub.qc.holds()
-    admin.send("/qc/clear", hold=hold.hold_id, reason="checked", reject=patients[0].id)
+    admin.press("/qc", "Clear the hold", reason="checked", reject=patients[0].id)
     assert not hub.qc.holds() and hub.qc.report(1).rejected == [patients[0].id]
 
 

@@ -1,39 +1,27 @@
 """The web console, and the routes for reports and exports."""
 
-from fastapi import FastAPI
+from importlib import import_module
+
+from fastapi import APIRouter, FastAPI
+
+_TOPICS = (
+    "entrance", "live", "control", "samples", "intake", "withdrawal", "tasks", "editing", "sites",
+    "qc", "audit", "start", "questions",
+)  # fmt: skip
+
+
+def routers() -> list[APIRouter]:
+    """Imported on demand: a command that wants only `downloads` need not wait for the pages."""
+    return [import_module(f"{__name__}.{topic}").router for topic in _TOPICS]
 
 
 def install(app: FastAPI) -> None:
     """Add the console's pages to a hub's app."""
-    # Imported here: a command that wants only `downloads` need not wait for the pages.
-    from adaptms_services.web.console import (
-        audit,
-        control,
-        entrance,
-        identity,
-        live,
-        qc,
-        questions,
-        samples,
-        sites,
-        start,
-        tasks,
-    )
+    from adaptms_services.web.console.deciding import Outcomes, Repeated
     from adaptms_services.web.console.rendering import compile_templates, error_page
 
-    for topic in (
-        entrance,
-        identity,
-        live,
-        qc,
-        samples,
-        sites,
-        tasks,
-        control,
-        audit,
-        start,
-        questions,
-    ):
-        app.include_router(topic.router, include_in_schema=False)
-    app.state.error_page = error_page
+    for router in routers():
+        app.include_router(router, include_in_schema=False)
+    app.state.error_page, app.state.outcomes = error_page, Outcomes()
+    app.exception_handler(Repeated)(lambda _, repeated: repeated.response)
     compile_templates()

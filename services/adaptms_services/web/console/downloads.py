@@ -41,9 +41,9 @@ def report(
     if bool(sample) == bool(subject):
         raise InputError("name either a sample or a subject to report on")
     if sample:
-        html = printable("sample", view=sample_view(hub, sample, task, report=True))
+        html = printable(hub, "sample", view=sample_view(hub, sample, task, report=True))
     else:
-        html = printable("subject", view=subject_view(hub, subject, task, day_column))
+        html = printable(hub, "subject", view=subject_view(hub, subject, task, day_column))
     return _attachment(html.encode(), f"report-{sample or subject}", "html")
 
 

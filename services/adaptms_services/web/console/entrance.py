@@ -1,43 +1,47 @@
 """What is open to everyone: the front page, signing in and out, and the static files."""
 
-import re
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
-from fastapi.responses import FileResponse, RedirectResponse
+from fastapi.responses import FileResponse, PlainTextResponse, RedirectResponse
 
 from adaptms.domain.errors import NotFoundError
 from adaptms_services.web import access
-from adaptms_services.web.access import TheHub, Viewer
-from adaptms_services.web.console.live import live
-from adaptms_services.web.console.rendering import ASSETS, go_to, page
+from adaptms_services.web.access import TheHub
+from adaptms_services.web.console.live import worklist
+from adaptms_services.web.console.rendering import ASSETS, own_page, page
 from adaptms_services.web.console.start import start
 
 router = APIRouter()
 
-_OWN_PAGE = re.compile(r"/(\w[\w/.%+=&?~-]*)?", re.ASCII)  # `//host` would lead elsewhere
-
 
 @router.get("/")
 def front(request: Request, hub: TheHub) -> Response:
-    """Live; in an empty home, Getting started."""
+    """The worklist; in an empty home, Getting started."""
     if (who := access.identify(request)) is None:
         return page(request, "sign_in", problem=None, next="/")
     empty = not hub.samples.count() and not hub.browsing.tasks_ever()
-    return (start if empty and who.may("submitter") else live)(who.name, request, hub)
+    return (start if empty and who.may("submitter") else worklist)(who.name, request, hub)
+
+
+@router.get("/session")
+async def session(request: Request) -> Response:
+    """Who is signed in, if anyone. Every open page keeps asking, and clears itself on a change."""
+    who = access.identify(request)
+    return PlainTextResponse(who.name if who else "")
 
 
 @router.get("/sign-in")
 def sign_in_by_link(request: Request, token: str = "") -> Response:
     """The redirect takes the token out of the address bar."""
-    return sign_in(request, token) if token else go_to("/")
+    return sign_in(request, token) if token else RedirectResponse("/", 303)
 
 
 @router.post("/sign-in")
 def sign_in(
     request: Request, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
 ) -> Response:
-    response = RedirectResponse(next if _OWN_PAGE.fullmatch(next) else "/", 303)
+    response = RedirectResponse(own_page(next), 303)
     if access.sign_in(request, response, token):
         return response
     problem = "That token is not valid. It may be revoked, or from an earlier start of the hub."
@@ -45,8 +49,8 @@ def sign_in(
 
 
 @router.post("/sign-out")
-def sign_out(_: Viewer, request: Request) -> Response:
-    access.sign_out(request, response := go_to("/"))
+def sign_out(request: Request) -> Response:
+    access.sign_out(request, response := RedirectResponse("/", 303))
     return response
 
 

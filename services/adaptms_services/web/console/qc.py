@@ -5,12 +5,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
+from adaptms.domain.events import QcRestarted, kinds_of
 from adaptms.reports.charts import Figure, Series, lines
 from adaptms_services.answers.qc import Chart
+from adaptms_services.hub import Hub
 from adaptms_services.web.access import Admin, Releaser, TheHub, Viewer
-from adaptms_services.web.api.bodies import Reason
-from adaptms_services.web.console.rendering import go_to, page
-from adaptms_services.web.console.wording import plain, words
+from adaptms_services.web.console.deciding import Deciding, Reason
+from adaptms_services.web.console.rendering import page
+from adaptms_services.web.console.wording import counted, plain, words
 
 router = APIRouter(prefix="/qc")
 
@@ -21,33 +23,45 @@ _LIMITS = {2: ("#e69f00", "dash"), 3: ("#d55e00", "solid")}
 
 @router.get("")
 def overview(_: Viewer, request: Request, hub: TheHub) -> Response:
-    report = hub.qc.report(_SHOWN)
+    restarted, report = _last_restart(hub), hub.qc.report(_SHOWN)
     charts = [(chart, _figures(chart)) for chart in report.charts]
-    return page(request, "qc", report=report, charts=charts)
+    return page(request, "qc", report=report, charts=charts, restarted=restarted)
 
 
 @router.post("/clear")
 def clear(
     actor: Releaser,
     hub: TheHub,
+    decision: Deciding,
     hold: Annotated[int, Form()],
-    reason: Annotated[Reason, Form()],
+    reason: Reason,
     reject: Annotated[list[str] | None, Form()] = None,
 ) -> Response:
-    hub.qc.clear(hold, reason, actor, reject or ())
-    return go_to("/qc")
+    """A run that has come under the hold since the page was shown makes that page stale."""
+    with decision.on("qc", lambda: [own for own in hub.qc.holds() if own.hold_id == hold]):
+        done = hub.qc.clear(hold, reason, actor, reject or ())
+        kept = f", and {len(done.rejected):,} must be measured again" * bool(done.rejected)
+        return decision.done(
+            "/qc", f"Cleared the hold: {counted(len(done.samples), 'run')} freed{kept}."
+        )
 
 
 @router.post("/restart")
 def restart(
     actor: Admin,
     hub: TheHub,
-    reason: Annotated[Reason, Form()],
+    decision: Deciding,
+    reason: Reason,
     instrument: Annotated[str, Form()] = "",
     site: Annotated[str, Form()] = "",
 ) -> Response:
-    hub.qc.restart(instrument, site, reason, actor)
-    return go_to("/qc")
+    with decision.on("qc", lambda: _last_restart(hub)):
+        done = hub.qc.restart(instrument, site, reason, actor)
+        return decision.done("/qc", f"The next pools on {done.instrument} begin a new baseline.")
+
+
+def _last_restart(hub: Hub) -> list[int]:
+    return [entry.seq for entry in hub.audit.search(kinds=kinds_of(QcRestarted), limit=1).items]
 
 
 def _figures(chart: Chart) -> list[Figure]:

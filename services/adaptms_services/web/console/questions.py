@@ -9,6 +9,7 @@ from adaptms.domain.errors import AdaptmsError, InputError
 from adaptms_services.answers.questions import Question, Trial
 from adaptms_services.hub import Hub
 from adaptms_services.web.access import Admin, TheHub
+from adaptms_services.web.console.deciding import Deciding
 from adaptms_services.web.console.rendering import page
 from adaptms_services.web.console.start import MOST_VALUES, lines, start_task
 
@@ -51,10 +52,14 @@ def try_question(
 
 @router.post("")
 def define(
-    actor: Admin, request: Request, hub: TheHub, form: Annotated[QuestionForm, Form()]
+    actor: Admin,
+    request: Request,
+    hub: TheHub,
+    decision: Deciding,
+    form: Annotated[QuestionForm, Form()],
 ) -> Response:
     try:
-        return start_task(hub, form.name, form.question().task(), actor)
+        return start_task(hub, decision, form.name, form.question().task(), actor)
     except InputError as error:
         return _page(request, hub, form, problem=str(error), naming=True)
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from adaptms.domain.errors import NotFoundError
-from adaptms.domain.ledger import Verification
 from adaptms.domain.outcome import Outcome, ProteinInCohort
 from adaptms.domain.question import same_question
 from adaptms.domain.records import ModelRecord, TaskRecord
@@ -41,7 +40,6 @@ class SampleView(NamedTuple):
     details: list[Detail]
     specimens: list[Specimen]  # its own, if that was run more than once
     conflicts: list[ConflictShown]
-    findings: Verification | None = None
     what_if: WhatIf | None = None
 
 

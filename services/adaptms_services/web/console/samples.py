@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Form, Query, Request, Response
 
 from adaptms.domain.errors import AdaptmsError
-from adaptms.domain.outcome import Status
 from adaptms_services.web.access import TheHub, Viewer
-from adaptms_services.web.console.rendering import page
+from adaptms_services.web.console.deciding import Deciding
+from adaptms_services.web.console.listing import Listed, filter_form
+from adaptms_services.web.console.rendering import page, url
 from adaptms_services.web.console.sample_view import WhatIf, sample_view
 from adaptms_services.web.console.subject_view import subject_view
 
@@ -24,16 +25,11 @@ def samples(
     _: Viewer,
     request: Request,
     hub: TheHub,
-    q: str = "",
-    task: str = "",
-    status: Literal["", Status] = "",
+    filters: Listed,
     number: Annotated[int, Query(alias="page", ge=1)] = 1,
 ) -> Response:
-    found = hub.browsing.search(q, task, status, slice((number - 1) * _PAGE, number * _PAGE))
-    return page(
-        request, "samples", found=found, number=number, pages=-(-found.matching // _PAGE),
-        query={"q": q, "task": task, "status": status}, tasks=[r.name for r in hub.tasks.records()],
-    )  # fmt: skip
+    found = hub.browsing.search(filters, number, _PAGE)
+    return page(request, "samples", found=found, **filter_form(hub, filters))
 
 
 @router.get("/sample")
@@ -64,11 +60,16 @@ def try_another_cohort(
 
 @router.post("/sample/verify")
 def verify_sample(
-    _: Viewer, request: Request, hub: TheHub, name: SampleId, task: str = ""
+    _: Viewer,
+    hub: TheHub,
+    decision: Deciding,
+    id: Annotated[str, Form()],
+    task: Annotated[str, Form()] = "",
 ) -> Response:
     """Check the sample's results against the ledger, and compute each again."""
-    findings = hub.audit.verify(hub.results.choose(hub.samples.named([name]), superseded=True))
-    return page(request, "sample", view=sample_view(hub, name, task)._replace(findings=findings))
+    with decision.on():
+        findings = hub.audit.verify(hub.results.choose(hub.samples.named([id]), superseded=True))
+        return decision.done(url("/sample", id=id, task=task), findings)
 
 
 @router.get("/subject")

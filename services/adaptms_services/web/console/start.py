@@ -15,8 +15,9 @@ from adaptms.domain.task import Policy, Task
 from adaptms.domain.types import Json
 from adaptms_services.hub import Hub
 from adaptms_services.web.access import Admin, Submitter, TheHub, Viewer
+from adaptms_services.web.console.deciding import Deciding, Decision
 from adaptms_services.web.console.reading import Review, review
-from adaptms_services.web.console.rendering import go_to, page
+from adaptms_services.web.console.rendering import page, url
 from adaptms_services.web.uploads import hold_back, receive_files
 
 router = APIRouter(prefix="/start")
@@ -26,7 +27,8 @@ _WAIT_SECONDS = 5  # for results, before a page is shown without them
 MOST_VALUES = 20  # a column with more is a number or a name, not a label
 _NOT_LABELS = {"subject", "collected_at", "plex", "channel", "is_reference", "file", "read_from"}
 _LABEL = re.compile(r"diagnos|disease|class|group|condition|label|outcome|stat(e|us)")
-_CONTROL = re.compile(r"control|ctrl|healthy|normal|baseline|negative|^(non?|none|hc|0)\b")
+_WELL = r"(?<![a-z])(controls?|ctrl|healthy|normal|baseline|negative|hc)(?![a-z])"
+_DENIED = r"(non?|not|none|0)(?![a-z0-9.])"
 
 
 class TaskForm(NamedTuple):
@@ -70,6 +72,7 @@ def define(
     actor: Admin,
     request: Request,
     hub: TheHub,
+    decision: Deciding,
     label: Annotated[str, Form()],
     name: Annotated[str, Form()] = "",
     control: Annotated[str, Form()] = "",
@@ -95,7 +98,7 @@ def define(
             }
         else:
             fields["classes"] = [control, *cases]
-        return start_task(hub, name, Task.model_validate(fields | {"name": "new"}), actor)
+        return start_task(hub, decision, name, Task.model_validate(fields | {"name": "new"}), actor)
     except (InputError, ValidationError) as error:
         problem = explain(error) if isinstance(error, ValidationError) else str(error)
         sent = TaskForm(
@@ -104,19 +107,20 @@ def define(
         return _task_page(request, hub, label, sent, numeric)
 
 
-def start_task(hub: Hub, name: str, task: Task, actor: str) -> Response:
+def start_task(hub: Hub, decision: Decision, name: str, task: Task, actor: str) -> Response:
     """Define it under a new name, build its first model, and go to its first results."""
-    if (name := name.strip()) in (record.name for record in hub.tasks.records()):
-        raise InputError(f'there is a task "{name}" already: give this one another name')
     try:
-        task = Task.model_validate(task.model_dump() | {"name": name})
+        task = Task.model_validate(task.model_dump() | {"name": (name := name.strip())})
     except ValidationError:
         problem = f'"{name}" cannot name a task: use letters, digits, dots and hyphens'
         raise InputError(problem) from None
-    hub.tasks.define(task, Policy.model_validate({}), actor)
-    hub.models.refresh(name, actor)
-    hub.wait(hub.browsing.newest(_SHOWN, task.label), _WAIT_SECONDS)
-    return go_to("/start/result", task=name)
+    with decision.on(f"task {name}"):
+        if name in (record.name for record in hub.tasks.records()):
+            raise InputError(f'there is a task "{name}" already: give this one another name')
+        hub.tasks.define(task, Policy.model_validate({}), actor)
+        hub.models.refresh(name, actor)
+        hub.wait(hub.browsing.newest(_SHOWN, task.label), _WAIT_SECONDS)
+        return decision.done(url("/start/result", task=name), f'Defined the task "{name}".')
 
 
 def lines(text: str) -> tuple[str, ...]:
@@ -141,6 +145,12 @@ def _upload_page(request: Request, hub: Hub, found: Review) -> Response:
     )  # fmt: skip
 
 
+def _looks_like_control(value: str) -> int:
+    """By whole words: "abnormal" and "not healthy" do not, and "no pharyngitis" does."""
+    is_well, is_denied = re.search(_WELL, category(value)), re.match(_DENIED, category(value))
+    return (-1 if is_denied else 2) if is_well else bool(is_denied)
+
+
 def _are_numbers(values: Collection[str]) -> bool:
     """Mostly: a column of scores may have its "n.d.", and one of two values is two classes."""
     return sum(number(value) is not None for value in values) > max(2, len(values) / 2)
@@ -162,8 +172,8 @@ def _task_page(
     values, enough = labels.get(label, {}), Task.model_fields["min_per_class"].default
     form = sent or TaskForm(
         name=re.sub(r"\W+", "-", label).strip("-")[:64],
-        control=min(values, key=lambda value: not _CONTROL.search(category(value)), default=""),
-        classes=[value for value, n in values.items() if n >= enough],
+        control=max(values, key=_looks_like_control, default=""),
+        classes=[value for value, n in values.items() if n.subjects >= enough],
         match=[],
     )
     return page(

@@ -14,7 +14,6 @@ from adaptms.domain.types import Floats
 from adaptms.method.metrics import calibration_points, roc_points
 from adaptms.reports import charts
 from adaptms.reports.charts import Figure
-from adaptms_services.answers.tasks import Refreshed
 from adaptms_services.hub import Hub
 from adaptms_services.web.console.rendering import page
 
@@ -25,10 +24,11 @@ _JUDGED = 10  # labelled live results, below which a curve or a headline would b
 _Curves = dict[str, Mapping[str, object]]  # by kind, then class
 
 
-def task_page(request: Request, hub: Hub, name: str, refreshed: Refreshed | None) -> Response:
+def task_page(request: Request, hub: Hub, name: str, all_versions: bool) -> Response:
     """A task's standing, accuracy, feature list, drift and history."""
     record, watched = hub.tasks.record(name), hub.tasks.monitor(name)
-    model, candidate, listed = record.model, record.candidate, [*record.models.values()][-_LISTED:]
+    model, candidate, every = record.model, record.candidate, [*record.models.values()]
+    listed = every if all_versions else every[-_LISTED:]
     asked, in_use = (model.task, model.version) if model else (record.task, 0)
     ids = (d.model_id for d in reversed(record.decisions) if isinstance(d, Activation))
     used = {i: record.models[i] for i in ids if i}
@@ -44,14 +44,11 @@ def task_page(request: Request, hub: Hub, name: str, refreshed: Refreshed | None
         record=record,
         asked=asked,
         watched=watched,
-        refreshed=refreshed,
         # Counting the reference takes long in a large store, and a model has its own count.
         about=None if model and asked == record.task else hub.tasks.standing(name),
         blocked=blocked,
         proposals=hub.proposals.open(name),
         strays=hub.tasks.stray_labels(name),
-        earlier=[other for other in used.values() if other.version < in_use][:_LISTED],
-        later=[m for m in listed[::-1] if model and m.version > in_use],
         change=before and hub.models.compare(name, before, str(in_use)),
         versions=[hub.models.version(name, other.model_id) for other in reversed(listed)],
         judged=watched.live.overall.n >= _JUDGED,

@@ -4,7 +4,30 @@ const REFRESH_MS = 2000;
 async function fetchPage(url, options) {
   const response = await fetch(url, options);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  labelCells(page);
   return { status: response.status, page };
+}
+
+// Tables of results and decisions become cards on a phone, where each cell needs its heading.
+function labelCells(root) {
+  for (const table of root.querySelectorAll(".table:has(.result, .prose, input)")) {
+    const headings = [...table.querySelectorAll("thead th")].map((heading) => heading.textContent);
+    table.classList.add("labelled");
+    for (const cell of table.querySelectorAll("tbody td")) cell.dataset.label = headings[cell.cellIndex];
+  }
+}
+
+// No id or call stays on the screen of someone who has been signed out, here or elsewhere.
+function watchSession(name) {
+  async function check() {
+    const answer = await fetch("/session").catch(() => null);
+    if (!answer?.ok || (await answer.text()) === name) return;
+    document.body.replaceChildren();
+    document.title = "adaptms";
+    location.reload();
+  }
+  setInterval(check, REFRESH_MS);
+  document.addEventListener("visibilitychange", check);
 }
 
 // Keeps the parts marked data-live current. One that holds the focus or a selection is left alone.
@@ -20,6 +43,8 @@ function keepLive() {
       if (paused) status.textContent = "Paused";
     };
   }
+  // Each copy of a form has a ticket of its own, which differs after its hyphen.
+  const content = (part) => part.innerHTML.replace(/(name="ticket" value="\w+)-\w+/g, "$1");
   const inUse = (part) =>
     part.querySelector(":focus-visible") || (!getSelection().isCollapsed && getSelection().containsNode(part, true));
 
@@ -30,7 +55,7 @@ function keepLive() {
     for (const part of document.querySelectorAll("[data-live]")) {
       const fresh = page.getElementById(part.id);
       if (!fresh) return code === 200 || code === 401 ? "Not current: reload the page" : "Not current: the hub reports a fault";
-      if (fresh.innerHTML === part.innerHTML) continue;
+      if (content(fresh) === content(part)) continue;
       if (inUse(part)) note += ", except where you are reading";
       else {
         const scrolled = part.querySelector(".table")?.scrollLeft;
@@ -54,12 +79,16 @@ function keepLive() {
 // Sends the upload form without leaving the page, so that its files stay chosen for the next step.
 function keepFiles(form) {
   const reading = document.getElementById("reading");
+  let changed = false;
   form.addEventListener("submit", async (event) => {
     if (event.defaultPrevented) return;
     event.preventDefault();
     const body = new FormData(form, event.submitter);
+    changed = false;
     const answer = await fetchPage(form.action, { method: "POST", body }).catch(() => null);
     const fresh = answer?.page.getElementById("reading");
+    // A reading of files that are no longer the chosen ones is not shown.
+    if (changed && !body.has("store")) return release();
     if (fresh) reading.replaceChildren(...fresh.childNodes);
     else {
       const problem = Object.assign(document.createElement("p"), { className: "callout bad", role: "alert" });
@@ -70,18 +99,19 @@ function keepFiles(form) {
           : "The files could not be sent. If one has changed since you chose it, choose it again.");
       reading.replaceChildren(problem);
     }
-    if (fresh && body.has("store")) form.querySelectorAll("[type=file]").forEach((input) => (input.value = ""));
+    if (!changed && reading.querySelector("[data-stored]")) form.querySelectorAll("[type=file]").forEach((input) => (input.value = ""));
     release();
     reading.focus();
   });
   // Only what has been seen as read can be stored.
   form.addEventListener("input", ({ target }) => {
+    changed = true;
     const stale = target.type === "file" ? "[data-as-read], [data-for-these-files]" : "[data-as-read]";
     reading.querySelectorAll(stale).forEach((part) => part.remove());
   });
 }
 
-// A slow button says so, and its form is sent once.
+// A slow button says so. That a decision happens once is the hub's business: see deciding.py.
 let release = () => {};
 function showBusy(event) {
   const { target: form, submitter: button } = event;
@@ -92,12 +122,20 @@ function showBusy(event) {
   release = () => ([form.ariaBusy, button.textContent] = [null, text]);
 }
 addEventListener("submit", showBusy, true);
-addEventListener("pageshow", () => release());
+// A page that Back brings out of memory may be stale, or belong to a session that has ended.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 const tickAll = document.getElementById("tick-all");
 if (tickAll) {
   tickAll.hidden = false;
   tickAll.onclick = () => document.querySelectorAll("[type=checkbox][form]:not([data-singly])").forEach((box) => (box.checked = true));
 }
+// What an edit would change is offered for saving only until the form is changed again.
+for (const form of document.querySelectorAll("[data-outdates]")) {
+  form.addEventListener("input", () => document.querySelector(`${form.dataset.outdates} form`)?.remove());
+}
+labelCells(document);
+const who = document.querySelector("[data-who]")?.dataset.who;
+if (who) watchSession(who);
 if (document.querySelector("[data-live]")) keepLive();
 if (document.getElementById("upload")) keepFiles(document.getElementById("upload"));
