@@ -153,7 +153,7 @@ def test_a_subject_has_every_visit(hub, lab, reference, admin):
     page = admin.open("/subject", id=reference[0].subject.lower())
     visits = [link for link in sample_links(page) if link.endswith("task=disease")]
     assert visits == [f"/sample?id={s.id}&task=disease" for s in [reference[0], *later]]
-    assert "disease, visit by visit" in page.text
+    assert "Probability of case" in page.text
 
 
 def test_awkward_names_stay_text_and_their_links_work(hub, lab, admin):
@@ -191,7 +191,7 @@ def test_pages_outlast_an_erasure_and_a_removed_task(hub, lab, reference, admin)
     assert "was erased" in admin.open("/sample", id=gone.id).text
     assert "version 2 is now in use" in admin.open("/sample", id=kept.id, task="gone").text
     assert "2 rebuilt from 1" in admin.open("/tasks/disease").text
-    assert "Not issued" in admin.open("/subject", id=kept.subject).text
+    assert "Version 2, not issued" in admin.open("/subject", id=kept.subject).text
     assert "Verified in part" in admin.press(f"/sample?id={kept.id}", "Verify").text
 
 

@@ -4,6 +4,7 @@ from adaptms.domain.expressions import read_classes
 from adaptms.domain.records import TaskRecord
 from adaptms.domain.task import Policy, Task
 from adaptms_services.web.console import editing
+from tests.integration.console.visitor import Visitor
 from tests.integration.hub.steps import (
     DISEASE,
     add,
@@ -133,8 +134,9 @@ def test_a_decision_happens_once_and_never_from_a_stale_page(hub, lab, reference
     add(hub, lab.draw(20))
     refresh(hub)
     page, other_tab = (admin.open(f"{HERE}/impact", version=1) for _ in range(2))
+    clicks = [Visitor(admin.app, admin.app.state.access.home_token) for _ in range(3)]
     with ThreadPoolExecutor() as pool:
-        sent = list(pool.map(lambda _: admin.press(page, "Roll back", reason="doubt"), range(3)))
+        sent = list(pool.map(lambda own: own.press(page, "Roll back", reason="doubt"), clicks))
     assert all("Rolled back to version 1." in answer.text for answer in sent)
     assert "out of date" in admin.press(other_tab, "Roll back", 409, reason="doubt").text
     admin.press(page, "Roll back", 409, reason="another reason")
@@ -187,9 +189,8 @@ def test_every_setting_can_be_edited_and_reads_back_as_it_is_shown(hub, lab):
         Task(name="years", label="age", numeric={"unit": "y", "minimum": 0}, calipers={"bmi": 2}),
     ]:
         record = TaskRecord(task, Policy())
-        assert changed(task, **{
-            name: value for name, value in editing._edits(record, editing._texts(record))[0].items() if value
-        }) == task  # fmt: skip
+        fields, _ = editing._edits(record, editing._texts(record))
+        assert Task(name=task.name, **{name: own for name, own in fields.items() if own}) == task
 
 
 def test_the_ledger_is_searched_in_any_case_and_by_kind_number_or_date(hub, reference, admin):

@@ -69,7 +69,7 @@ class Visitor:
         return self._page(self.http.post(path, data=fields, files=files), status)
 
     def press(self, page, button, /, status=200, files=None, **fields):
-        """Send the form of a button, with its hidden fields. A page is opened if it is an address."""
+        """Send the form of a button, with its hidden fields. `page` may be an address."""
         buttons = (self.open(page) if isinstance(page, str) else page).buttons
         action, hidden = next(form for text, form in buttons.items() if text.startswith(button))
         return self.send(action, status, files, **hidden | fields)

@@ -123,8 +123,11 @@ def test_the_console_defines_it_and_shows_its_estimates(hub, lab):  # noqa: F811
     refresh(hub, "severity")
     assert "minimum" in admin.open("/start/task", label="age", numeric="true").all("input", "name")
     form = {"label": "age", "name": "age", "numeric": "true", "unit": "years"}
-    assert "must be below" in admin.send("/start/task", 400, **form, minimum=9, maximum=1).text
-    assert "Spearman" in admin.send("/start/task", **form).text
+    assert (
+        "must be below"
+        in admin.press("/start/task", "Define", 400, **form, minimum=9, maximum=1).text
+    )
+    assert "Spearman" in admin.press("/start/task", "Define", **form).text
     assert all(word in admin.open("/tasks/severity").text for word in ("Spearman", '"n.d."'))
     for path in ("/", "/samples", "/sites", "/audit/ledger"):
         admin.open(path)

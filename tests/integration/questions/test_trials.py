@@ -99,11 +99,14 @@ def test_the_console_tries_a_question_and_makes_it_a_task(hub, admin, graded):
     assert "95% interval" in page.text
     assert "Not issued" in page.text and not hub.tasks.records()
     assert "not a number" in admin.open("/start/question", 400, **form | {"where": "age>x"}).text
-    assert "cannot name a task" in admin.send("/start/question", 400, **form, name="a b").text
-    admin.send("/start/question", **form, name="severity")
+    assert (
+        "cannot name a task"
+        in admin.press(admin.open("/start/question", **form), "Make", 400, **form, name="a b").text
+    )
+    admin.press(admin.open("/start/question", **form), "Make", **form, name="severity")
     assert hub.tasks.record("severity").model.summary.samples == 37
     plain = {"label": "diagnosis", "control": "control", "classes": "case", "name": "young"}
-    admin.send("/start/task", **plain, where="age<60")
+    admin.press("/start/task", "Define", **plain, where="age<60")
     assert hub.tasks.record("young").model.summary.samples == 30
     sliced = admin.http.get("/api/measurements", params={"where": ["age in 31,32,33", "age<33"]})
     assert {s.id for s in read_slice([sliced.content])[0]} == {s.id for s in graded[1:3]}
