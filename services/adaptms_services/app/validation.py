@@ -45,7 +45,6 @@ class Validation:
             (result, sample, record.models[result.model_id])
             for result in live_results(store, record)
             if (sample := store.samples.get(result.sample_id)) and not sample.withdrawn
-            if not self._was_passed_over(sample, record.models[result.model_id])
         ]
         labelled = [s for _, s, _ in live if model.task.class_of(s.metadata) is not None]
         linked = store.twins.specimens(sorted(store.twins.linked()))
@@ -76,11 +75,6 @@ class Validation:
             ),
             score=lambda runs: self._score(record, model, {run: snapshots[run] for run in runs}),
         )
-
-    def _was_passed_over(self, sample: Snapshot, model: ModelRecord) -> bool:
-        """A run that the model could have learnt from, such as a failed one, is not live."""
-        label = self._store.samples.set_by(sample.sample_id, model.task.label)
-        return label is not None and label.at < model.at and sample.measurement.at < model.at
 
     def _score(
         self, record: TaskRecord, model: ModelRecord, runs: dict[Sample, Snapshot]

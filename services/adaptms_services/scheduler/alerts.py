@@ -6,7 +6,7 @@ from adaptms.domain.events import AlertRaised, ResultIssued
 from adaptms.domain.evidence import Alert
 from adaptms.domain.monitoring import Drift
 from adaptms.domain.question import same_question
-from adaptms.domain.records import TaskRecord
+from adaptms.domain.records import ModelRecord, TaskRecord
 from adaptms.domain.rules.membership import members_of
 from adaptms.domain.rules.specimens import contradicted_in
 from adaptms.domain.task import Task
@@ -97,7 +97,16 @@ def _prospective(store: Store, record: TaskRecord) -> Iterable[ResultIssued]:
         for result in store.results.all_first(record.name)
         if result.model_id in asked and not (result.member or result.unscored)
         if result.sample_id not in repeats
+        if not _was_passed_over(store, result, record.models[result.model_id])
     )
+
+
+def _was_passed_over(store: Store, result: ResultIssued, model: ModelRecord) -> bool:
+    """A run that the model could have learnt from, such as a failed one, is not live."""
+    if result.why != "first_model":
+        return False
+    label = store.samples.set_by(result.sample_id, model.task.label)
+    return label is not None and label.at < model.at
 
 
 def _observations(store: Store, results: Iterable[ResultIssued]) -> list[Observation]:

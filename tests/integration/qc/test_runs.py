@@ -27,6 +27,8 @@ def test_failed_runs_are_listed_and_not_learnt_from(hub, admin, lab):
     define(hub, DISEASE)
     hub.settle()
     assert hub.tasks.record("disease").model.summary.samples == 30
+    assert admin.http.get("/api/tasks/disease/monitor").json()["live"]["overall"]["n"] == 0
+    assert hub.tasks.monitor("disease").drift.groups == []
     left_out = admin.http.get("/api/qc").json()["left_out"]
     assert [run["sample_id"] for run in left_out] == [run.id for run in runs[:3]]
     assert "Another scale" in admin.http.get("/qc").text
