@@ -35,7 +35,7 @@ def task_options(
     maximum: Annotated[float | None, option("X", "Nor are larger ones, such as 999.")] = None,
     where: Where = None,
     method: Annotated[
-        Literal["auto", "paper"] | None, _usually("method", "Tuned, or as published.")
+        Literal["auto", "paper"] | None, _usually("method", "Averaged, or as published.")
     ] = None,
     top: Annotated[int | None, option("N", "Features kept per subset.")] = None,
     selector: Annotated[
