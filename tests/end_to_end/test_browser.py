@@ -170,7 +170,8 @@ def test_an_admin_approves_and_rolls_back_and_a_submitter_reviews(desk, hub, lab
     [patient] = patients(hub, lab, 1)
     hub.tasks.edit(TASK, {"label": "inverse"}, {"approval": "manual"}, "tester")
     page = desk.tab("admin", f"/tasks/{TASK}")
-    desk.decide(page, "Refresh now", "Proposed.", Kind.PROPOSED)
+    # The scheduler may come first, and the refresh that is asked for then finds nothing new.
+    desk.decide(page, "Refresh now", re.compile("Proposed|Unchanged"))
     follow(page, "Worklist")
     desk.check(page)
     follow(page, "A proposal to approve")

@@ -112,7 +112,9 @@ async def save(
         with decision.on("tasks", lambda: hub.tasks.record(name)):
             before = hub.tasks.record(name)
             after = hub.tasks.edit(name, *_edits(before, typed), actor)
-            note = " The next refresh builds a model for it." * (after.task != before.task)
+            note = " A model is built for it as soon as its samples allow." * (
+                after.task != before.task
+            )
             return decision.done(f"/tasks/{name}", f"Saved.{note}")
 
     return await run_in_threadpool(act)

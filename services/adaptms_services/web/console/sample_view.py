@@ -99,7 +99,7 @@ def _chart(
     figure = charts.lines(series, title=title, y_title=y_title, y_range=(-0.05, 1.05))
     figure["layout"]["yaxis"]["tickformat"] = ".0%"
     if not classes:
-        ends = zip(*(result.answer or [None] * 3 for result in results), strict=True)
+        ends = zip(*(result.answer or (None,) * 3 for result in results), strict=True)
         figure = charts.lines(
             [charts.Series("Estimate", x, *ends)], title=title, y_title="Estimate"
         )
