@@ -82,14 +82,21 @@ class Courses:
         names = [sample.sample_id for sample in samples]
         results = defaultdict(list)
         seqs = store.results.seqs(names, task, superseded=True, as_of=as_of)
-        for result in (found.parsed() for found in stated(store, seqs, as_of)):
-            results[result.task, result.sample_id].append(result)
-        asked = _Asked(column, as_of, bool(version))
-        courses = [
-            self._course(record, model, samples, results, asked)
+        shown = [
+            (record, model)
             for record in ([store.tasks.find(task)] if task else store.tasks)
             if (model := record.find_model(version) if version else _in_use(record, last_seq))
         ]
+        # Each model whose details are derived has to be loaded: only those that can be shown.
+        issued = {found.seq: found.parsed() for found in stated(store, seqs, as_of, details=False)}
+        model_ids = {model.model_id for _, model in shown}
+        wanted = {*{(r.task, r.sample_id): r.seq for r in issued.values()}.values()}
+        wanted.update(r.seq for r in issued.values() if r.model_id in model_ids or r.released_by)
+        issued |= {found.seq: found.parsed() for found in stated(store, wanted, as_of)}
+        for result in issued.values():
+            results[result.task, result.sample_id].append(result)
+        asked = _Asked(column, as_of, bool(version))
+        courses = [self._course(record, model, samples, results, asked) for record, model in shown]
         named = column if day_column else None
         return SubjectHistory(subject=subject, samples=names, tasks=courses, day_column=named)
 

@@ -18,7 +18,7 @@ class Replayer:
     """`fetch` gives a model's or a site calibration's bytes by id."""
 
     def __init__(self, fetch: Callable[[str], bytes]) -> None:
-        self._model = lru_cache(maxsize=4)(lambda key: Model.from_bytes(fetch(key)))
+        self._model = lru_cache(maxsize=2)(lambda key: Model.from_bytes(fetch(key)))
         self._offsets = lru_cache(maxsize=64)(
             lambda key: SiteOffsets.from_json(orjson.loads(fetch(key))) if key else None
         )

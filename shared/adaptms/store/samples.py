@@ -4,6 +4,7 @@ import hashlib
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
+from sys import intern
 
 import numpy as np
 
@@ -22,7 +23,12 @@ _FIELDS_GIVEN: dict[frozenset[str], set[str]] = {}
 
 
 def _slim(event: Event) -> None:
-    """pydantic gives each object its own set of the fields given, which is 40% of its memory."""
+    """Share what repeats. pydantic's set of the fields given is alone 40% of an event's memory."""
+    fields = vars(event)
+    for name in ("at", "actor", "sample_id"):
+        fields[name] = intern(fields[name])
+    if isinstance(event, Described):
+        event.metadata.update({column: intern(text) for column, text in event.metadata.items()})
     given = event.model_fields_set
     shared = _FIELDS_GIVEN.setdefault(frozenset(given), given)
     object.__setattr__(event, "__pydantic_fields_set__", shared)
