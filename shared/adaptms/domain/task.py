@@ -29,10 +29,10 @@ class _Frozen(BaseModel):
 class Policy(_Frozen):
     """When a task is refreshed, and what follows. Changing it needs no new model."""
 
-    every_seconds: float = Field(3600, gt=0)
+    every_seconds: float = Field(default=3600, gt=0)
     cron: str | None = None  # five fields, in UTC; replaces `every_seconds`
     # Unset: 2% of the reference, so that re-scoring everything stays linear in a growing store.
-    min_new_labels: int | None = Field(None, ge=1)
+    min_new_labels: int | None = Field(default=None, ge=1)
     approval: Literal["automatic", "manual"] = "automatic"
     release: Literal["automatic", "manual", "second_person"] = "automatic"  # not the run's sender
     rescore: Literal["all", "unlabelled", "none"] = "all"
@@ -100,11 +100,11 @@ class Task(_Frozen):
     where: Annotated[dict[Column, _Wanted], BeforeValidator(_as_typed)] = {}
     after: After | None = None
     horizon: Horizon | None = None
-    min_per_class: int = Field(5, ge=5)  # subjects
-    max_reference: int = Field(2000, ge=20)  # samples that a model learns from
+    min_per_class: int = Field(default=5, ge=5)  # subjects
+    max_reference: int = Field(default=2000, ge=20)  # samples that a model learns from
 
     method: Literal["auto", "paper"] = "auto"
-    top: int | None = Field(None, ge=1)  # per subset; unset: 50 for `paper`, 100 for `auto`
+    top: int | None = Field(default=None, ge=1)  # per subset; unset: 50 for `paper`, 100 for `auto`
     selector: Literal["ttest", "anova", "forest"] = "ttest"  # t-tests go pair by pair
     classifier: str = "linear"  # or "logistic", "forest", "xgboost", or a registered name
     panel: tuple[str, ...] = ()  # a given feature list, in place of selection
@@ -114,8 +114,12 @@ class Task(_Frozen):
     match: tuple[Column, ...] = ()  # the cohort is the nearest rows per class on these
     exact: tuple[Column, ...] = ()
     calipers: dict[Column, Annotated[float, Field(gt=0)]] = {}  # in the column's own unit
-    cohort_size: int | None = Field(None, ge=1)  # rows per class; unset: the method's default
-    cohort_floor: int | None = Field(None, ge=1)  # matching widens below this many per class
+    cohort_size: int | None = Field(
+        default=None, ge=1
+    )  # rows per class; unset: the method's default
+    cohort_floor: int | None = Field(
+        default=None, ge=1
+    )  # matching widens below this many per class
     reselect: bool = False  # choose features again within each matched cohort
 
     prevalence: dict[str, Share] | None = None  # class -> prior; unset: equal priors

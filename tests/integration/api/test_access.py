@@ -14,8 +14,9 @@ from adaptms_services.web import access
 from adaptms_services.web.app import create_app
 
 OPEN = {"/", "/sign-in", "/static/{name}", "/health", "/health/ready", "/ready"}
+OPEN |= {"/session", "/sign-out"}  # of the asker's own session, which may have ended
 # Written out, so that a route cannot lower its own bar. Any other change is for an admin.
-ANYONE_POSTS = {"/api/verify", "/api/what-if", "/audit/verify", "/sample/verify", "/sign-out"}
+ANYONE_POSTS = {"/api/verify", "/api/what-if", "/audit/verify", "/sample/verify"}
 SUBMITTERS = {
     "/api/files", "/api/score", "/api/inspect", "/api/events", "/api/changes/{seq}/acknowledge",
     "/start", "/audit/acknowledge", "/api/conflicts/{conflict}", "/api/twins/separate",
@@ -25,7 +26,7 @@ RELEASERS = {"/api/releases", "/api/results/{result_id}/amend", "/audit/release"
 RELEASERS |= {"/api/qc/holds/{hold_id}/clear", "/qc/clear"}
 ADMINS_READ = {
     "/api/measurements", "/api/bundle", "/api/backup", "/api/tokens", "/api/webhooks",
-    "/api/dead", "/start/task",
+    "/api/dead", "/start/task", "/api/tasks/{name}/validation",
 }  # fmt: skip
 
 
