@@ -21,12 +21,14 @@ SUBMITTERS = {
     "/api/files", "/api/score", "/api/inspect", "/api/events", "/api/changes/{seq}/acknowledge",
     "/start", "/audit/acknowledge", "/api/conflicts/{conflict}", "/api/twins/separate",
 }  # fmt: skip
-SUBMITTERS_POST = {"/api/watchers", "/samples/conflicts", "/samples/twins"}
+SUBMITTERS_POST = {"/api/watchers", "/samples/conflicts", "/samples/twins", "/samples/refused"}
 RELEASERS = {"/api/releases", "/api/results/{result_id}/amend", "/audit/release", "/audit/amend"}
 RELEASERS |= {"/api/qc/holds/{hold_id}/clear", "/qc/clear"}
 ADMINS_READ = {
     "/api/measurements", "/api/bundle", "/api/backup", "/api/tokens", "/api/webhooks",
-    "/api/dead", "/start/task", "/api/tasks/{name}/validation",
+    "/api/dead", "/start/task", "/api/tasks/{name}/validation", "/samples/withdraw",
+    "/tasks/{name}/remove", "/tasks/{name}/edit", "/sites/calibration", "/audit/bundle",
+    "/audit/access", "/start/question",
 }  # fmt: skip
 
 
