@@ -194,6 +194,7 @@ def test_an_admin_approves_and_rolls_back_and_a_submitter_reviews(desk, hub, lab
     made = desk.decide(page, "Roll back", "Rolled back to version 1.", Kind.ROLLED_BACK)
     assert (made.actor, made.body["reason"]) == ("admin", "A doubtful column")
     hub.tasks.edit(TASK, {"label": "diagnosis"}, {"approval": "automatic"}, "tester")
+    refresh(hub, TASK)  # or the scheduler's would make the page stale
     page.reload()
     page.get_by_label("Reason").fill("Mended")
     desk.decide(page, "Lift the hold", "The hold is lifted", Kind.HOLD_LIFTED)

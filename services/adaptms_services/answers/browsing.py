@@ -15,6 +15,7 @@ class SampleRow(Value):
     metadata: Metadata
     measurement: Measured | None
     withdrawn: bool
+    is_control: bool  # a pool or a blank, which gets no result
     results: dict[str, ResultIssued]
     states: dict[str, State]
 

@@ -31,6 +31,7 @@ class Browsing:
                 metadata=samples.metadata(name),
                 measurement=sample.measurement if (sample := samples.get(name)) else None,
                 withdrawn=sample.withdrawn if sample else name in samples.withdrawn,
+                is_control=sample is not None and sample.run_type != "patient",
                 results=results,
                 states={task: releases.state(result.seq).state for task, result in results.items()},
             )
@@ -51,7 +52,7 @@ class Browsing:
 
     def search(self, filters: Filters, number: int, size: int) -> Found:
         """One page of the samples; for a `number` past the end, the last."""
-        stored = self._store.samples.count_known()
+        stored = len(self._store.samples)
         found = None if filters == Filters() else self.matching(filters)
         matching = stored if found is None else len(found)
         pages = max(-(-matching // size), 1)
@@ -98,7 +99,7 @@ class Browsing:
     def newest(self, count: int, label: str = "") -> list[str]:
         """Measured samples. Those without `label` come first: they are what a task is for."""
         samples = self._store.samples
-        latest = filter(samples.get, islice(samples.newest(), _LOOKED_AT if label else count))
+        latest = islice(samples.newest(), _LOOKED_AT if label else count)
         again = (measured.sample_id for measured in samples.revised[-count:])
         runs = filter(None, map(samples.get, {*latest, *again}))
         names = [run.sample_id for run in sorted(runs, key=lambda run: -run.measurement.seq)]

@@ -97,14 +97,9 @@ class Samples:
         """The same for every sample."""
         return self._metadata.copy()
 
-    def count_known(self) -> int:
-        """How many those are."""
-        return len(self._metadata)
-
     def newest(self) -> Iterator[str]:
-        """The ids of those: the measured from the last to arrive, and then the others."""
-        yield from reversed(self.ids())
-        yield from list(self._unmeasured)
+        """The ids of the measured, from the last to arrive."""
+        return reversed(self.ids())
 
     def after(self, seq: int) -> Iterator[Snapshot]:
         """The samples whose present measurement came after an entry, in that order."""

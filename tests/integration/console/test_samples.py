@@ -69,7 +69,8 @@ def test_the_list_is_searched_and_paged(hub, lab, admin):
     label(hub, samples[3].id, site="Süd West")
     label(hub, "awaited", diagnosis="case")
     pages = [sample_links(admin.open("/samples", page=number)) for number in (1, 2)]
-    ids = [*(s.id for s in reversed(samples)), "awaited"]
+    ids = [s.id for s in reversed(samples)]  # a row without a run is no sample
+    assert admin.open("/samples/awaiting").ticks == ["awaited"]
     assert pages[0] + pages[1] == [f"/sample?id={i}" for i in ids]
     assert sample_links(admin.open("/samples", q="west SÜD")) == [f"/sample?id={samples[3].id}"]
     assert "No sample matches" in admin.open("/samples", q="nobody").text

@@ -32,7 +32,7 @@ def ledger(
         entries = [*own, *(entry for entry in entries if entry not in own)]
     return page(
         request, "ledger", entries=entries, before=before, older=found.next,
-        query={"q": q, "kind": kind}, kinds=sorted(Kind),
+        query={"q": q, "kind": kind}, kinds=sorted(Kind), state_of=hub.results.state,
     )  # fmt: skip
 
 

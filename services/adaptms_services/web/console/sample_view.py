@@ -11,6 +11,7 @@ from adaptms.domain.records import ModelRecord, TaskRecord
 from adaptms.domain.result import Result
 from adaptms.reports import charts
 from adaptms_services.answers.browsing import SampleRow
+from adaptms_services.answers.control import Waiting
 from adaptms_services.answers.identity import ConflictShown, Specimen
 from adaptms_services.answers.samples import SampleHistory
 from adaptms_services.hub import Hub
@@ -40,11 +41,14 @@ class SampleView(NamedTuple):
     details: list[Detail]
     specimens: list[Specimen]  # its own, if that was run more than once
     conflicts: list[ConflictShown]
+    waiting: dict[str, Waiting]  # for a release by the reader, by result
     what_if: WhatIf | None = None
 
 
-def sample_view(hub: Hub, name: str, task: str = "", *, report: bool = False) -> SampleView:
-    """Each task's answer, with the details of `task` or else of the first that has a result.
+def sample_view(
+    hub: Hub, name: str, task: str = "", reader: str = "", *, report: bool = False
+) -> SampleView:
+    """Each task's answer, with the details of `task` or else of the first that could score it.
 
     A report has the details of every task that it holds: all, or `task` alone.
     """
@@ -54,12 +58,18 @@ def sample_view(hub: Hub, name: str, task: str = "", *, report: bool = False) ->
     issued = {r.name: [each for each in sample.results if each.task == r.name] for r in records}
     answers = [(r, issued[r.name], lacking.get(r.name, _UNMEASURED)) for r in records]
     # Sorted, not picked: a link may name a removed task.
-    scored = sorted((r for r in records if issued[r.name]), key=lambda r: r.name != task)
+    scored = sorted(
+        (r for r in records if issued[r.name]),
+        key=lambda r: (r.name != task, standing(issued[r.name]).status == "no_call"),
+    )
     details = [_detail(hub, r, issued[r.name]) for r in (scored if report else scored[:1])]
     specimens = [] if report else hub.identity.specimens(sample=sample.sample_id).items
     conflicts = [] if report else hub.identity.conflicts(sample=sample.sample_id).items
     row = hub.browsing.rows([sample.sample_id])[0]
-    return SampleView(sample, row, answers, details, specimens, conflicts)
+    waits = not report and any(result.state == "preliminary" for result in sample.results)
+    own = hub.releases.waiting(reader, None, {sample.sample_id}).items if waits else []
+    waiting = {one.result_id: one for one in own}
+    return SampleView(sample, row, answers, details, specimens, conflicts, waiting)
 
 
 def standing(issued: Sequence[Result]) -> Result:
@@ -84,7 +94,7 @@ def _chart(
     results: Sequence[Outcome], labels: list[str], classes: tuple[str, ...], title: str
 ) -> charts.Figure | None:
     """A line per class; of two classes, only the second, as the first is its mirror image."""
-    if len(results) < 2:
+    if sum(result.status != "no_call" for result in results) < 2:
         return None
     x = []
     seen: Counter[str] = Counter()

@@ -33,13 +33,15 @@ def samples(
 
 
 @router.get("/sample")
-def sample(_: Viewer, request: Request, hub: TheHub, name: SampleId, task: str = "") -> Response:
-    return page(request, "sample", view=sample_view(hub, name, task))
+def sample(
+    actor: Viewer, request: Request, hub: TheHub, name: SampleId, task: str = ""
+) -> Response:
+    return page(request, "sample", view=sample_view(hub, name, task, actor))
 
 
 @router.get("/sample/what-if")
 def try_another_cohort(
-    _: Viewer,
+    actor: Viewer,
     request: Request,
     hub: TheHub,
     name: SampleId,
@@ -54,7 +56,7 @@ def try_another_cohort(
         trial = hub.previews.what_if(name, task, asked._asdict() | _NO_LIMITS)
     except AdaptmsError as error:
         problem = str(error)
-    view = sample_view(hub, name, task)._replace(what_if=asked)
+    view = sample_view(hub, name, task, actor)._replace(what_if=asked)
     return page(request, "sample", view=view, trial=trial, problem=problem)
 
 

@@ -32,7 +32,9 @@ def subject_view(hub: Hub, name: str, task: str = "", day_column: str = "") -> S
     rows = hub.browsing.rows(hub.samples.named(subjects=[name]))
     found = hub.courses.subject(name, task or None, day_column=day_column or None)
     column = found.day_column or ""
-    courses = [(course, _chart(course, column)) for course in found.tasks]
+    # Last come the tasks that could score no visit, such as those for another biofluid.
+    ordered = sorted(found.tasks, key=lambda c: all(visit.score is None for visit in c.visits))
+    courses = [(course, _chart(course, column)) for course in ordered]
     labels = {record.task.label for record in hub.tasks.records()}
     offered = {*time_columns([row.metadata for row in rows]), column} - {"", DATE_COLUMN, *labels}
     # A sheet has many numbers; those that are named like a time come first.

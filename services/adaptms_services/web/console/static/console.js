@@ -10,7 +10,7 @@ async function fetchPage(url, options) {
 
 // Tables of results and decisions become cards on a phone, where each cell needs its heading.
 function labelCells(root) {
-  for (const table of root.querySelectorAll(".table:has(.result, .prose, input)")) {
+  for (const table of root.querySelectorAll(".table:has(.result, .badge, .prose, input)")) {
     const headings = [...table.querySelectorAll("thead th")].map((heading) => heading.textContent);
     table.classList.add("labelled");
     for (const cell of table.querySelectorAll("tbody td")) cell.dataset.label = headings[cell.cellIndex];
@@ -134,6 +134,8 @@ if (tickAll) {
 for (const form of document.querySelectorAll("[data-outdates]")) {
   form.addEventListener("input", () => document.querySelector(`${form.dataset.outdates} form`)?.remove());
 }
+// Paper cannot be unfolded. A ledger's entries stay in their one line.
+addEventListener("beforeprint", () => document.querySelectorAll("details.card:has(.table), .card > details:has(.features)").forEach((part) => (part.open = true)));
 labelCells(document);
 const who = document.querySelector("[data-who]")?.dataset.who;
 if (who) watchSession(who);
