@@ -1,4 +1,4 @@
-"""What docs/streams.md tells a reader to type."""
+"""What the manual tells a reader to type at Redis."""
 
 import re
 import subprocess
@@ -16,7 +16,8 @@ from tests.integration.hub.steps import DISEASE, changed, define
 from tests.integration.messaging.wiring import drained, event_of, published, stored, working
 from tests.processes import PASSWORD, until
 
-PAGE = (Path(__file__).parents[3] / "docs" / "streams.md").read_text()
+DOCS = Path(__file__).parents[3] / "docs"
+PAGE = (DOCS / "api.md").read_text() + (DOCS / "reliability.md").read_text()
 
 
 def run_example(server, containing):

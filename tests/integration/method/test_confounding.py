@@ -1,4 +1,4 @@
-"""What matching does to a confounder. Run with `-s` for the figures in docs/method.md."""
+"""What matching does to a confounder. Run with `-s` for the figures in docs/tasks.md."""
 
 import numpy as np
 
