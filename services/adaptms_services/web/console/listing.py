@@ -26,6 +26,6 @@ Listed = Annotated[Filters, Depends(_filters)]
 
 
 def filter_form(hub: Hub, filters: Filters) -> dict[str, Any]:
-    """What `parts.filter_fields` needs."""
+    """What `forms.filter_fields` needs."""
     tasks = [record.name for record in hub.tasks.records()]
     return {"query": dict(filters), "tasks": tasks, "columns": hub.browsing.column_names()}
