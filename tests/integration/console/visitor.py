@@ -1,5 +1,6 @@
 """Someone who uses the console without a browser: reads pages, follows links, sends forms."""
 
+import re
 from html.parser import HTMLParser
 
 import httpx
@@ -99,3 +100,8 @@ class Visitor:
         page = Page(response.text)
         assert response.status_code == status, page.text
         return page
+
+
+def confirming(page):
+    """What the Store button of a preview sends."""
+    return {"store": re.search(r'name="store" value="(\w+)"', page)[1]}

@@ -8,6 +8,7 @@ import pytest
 
 from adaptms.formats.delivery import load_samples
 from adaptms.formats.options import ReadOptions
+from tests.integration.console.visitor import confirming
 
 RUNS = ["ann", "bob", "cyd", "dan", "eve", "fay"]
 PEPTIDES = ["LVNEVTEFAK", "AEFAEVSK"]
@@ -73,8 +74,10 @@ def test_the_answer_reaches_the_console_the_api_and_a_folder(adaptms, advice, se
     files, titles = {"files": (path.name, path.read_bytes())}, advice(path)[1::2]
     with server.owner() as client:
         assert "Which are the runs?" in client.post("/start", files=files).text
-        answer = {"ignore": ", ".join(titles), "store": "yes"}
-        assert "Which are the runs?" not in client.post("/start", data=answer, files=files).text
+        answer = {"ignore": ", ".join(titles)}
+        shown = client.post("/start", data=answer, files=files).text
+        assert "Which are the runs?" not in shown
+        client.post("/start", data=answer | confirming(shown), files=files)
     (receipt,) = adaptms("add --json", path, *advice(path)).rows
     assert receipt["counts"]["unchanged"] == len(RUNS)
     Path("lab").mkdir(), path.rename("lab/table.tsv")

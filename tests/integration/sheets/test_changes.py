@@ -9,6 +9,7 @@ import pytest
 from adaptms.formats.delivery import Upload, read_delivery
 from adaptms_services.client import connect
 from adaptms_services.ingest.events import format_event
+from tests.integration.console.visitor import confirming
 from tests.integration.sheets.files import discoverer, matrix, maxquant, stored, write
 from tests.integration.sheets.test_sheets import PLEX_F1, plex_sheet
 
@@ -169,6 +170,6 @@ def test_the_console_lists_old_and_new_before_and_after(adaptms, labelled, serve
     sheet = write("swapped.tsv", ROWS[0], "run_a|<b>well", "run_z|ill")
     row = "<td>diagnosis</td><td>ill</td><td>&lt;b&gt;well</td>"
     assert row in (page := upload(sheet)) and "1 stored value will be replaced" in page
-    assert row in (page := upload(sheet, store="yes")) and "No run matches 1 row" in page
+    assert row in (page := upload(sheet, **confirming(page))) and "No run matches 1 row" in page
     assert "callout good" not in page
     assert "correction that the sheet would undo" in upload(write("old.tsv", *ROWS, "run_c|ill"))
