@@ -13,7 +13,7 @@ from adaptms.method.matching import Cohort
 from adaptms.method.model import Model
 from adaptms.method.pipeline import Pipeline, Refit
 from adaptms.method.runs import Runs
-from adaptms.method.site_effects import SiteEffect, Yardstick
+from adaptms.method.site_effects import SiteEffect, Yardstick, flattening
 
 _KNIFE_EDGE = 1e-4  # in log probability: far more than the solver's error
 _CERTAIN = 50.0  # in log-odds
@@ -107,8 +107,7 @@ def allow_for_sites(pipeline: Pipeline, runs: Runs, logits: Floats) -> AtSite:
         # Its probabilities stay as published. Without normalisation, an offset has no known bound.
         favoured[unqualified] = _CERTAIN * np.eye(classes)
         return AtSite(logits, np.ones(count), favoured, effects, unlike)
-    # The mean of a logistic curve over a normal offset is nearly a flatter logistic curve.
-    slopes = gains / np.sqrt(1 + np.pi / 8 * gains**2 * variances)
+    slopes = flattening(variances, gains)
     return AtSite(moved * slopes[:, None], slopes * restored, favoured, effects, unlike)
 
 

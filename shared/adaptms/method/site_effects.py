@@ -175,6 +175,11 @@ class Yardstick:
         return np.asarray(_MARGIN * np.maximum(np.sqrt(variances) - allowed, 0))
 
 
+def flattening(variance: Floats | float, gain: Floats | float = _GAIN) -> Floats:
+    """The mean of a logistic curve over a normal offset is nearly one with this slope."""
+    return np.asarray(gain / np.sqrt(1 + np.pi / 8 * gain**2 * variance))
+
+
 def separation(logits: Floats, labels: Ints, weights: Floats) -> tuple[Floats, float, float]:
     """Each class's mean logits; then, in log-odds, their gap and the variance within a class."""
     logits = _centred(logits)

@@ -12,6 +12,8 @@ from adaptms.domain.sample import Measurement, Sample
 from adaptms.domain.types import Floats, Ints, Mask
 from adaptms.method.model import Model
 from adaptms.method.scoring import score
+from adaptms.method.settings import settings_of
+from adaptms.method.site_effects import flattening
 
 # The most rows that are scored afresh. The candidate's held-out scores still cover every row.
 _SCORED = 6000
@@ -39,6 +41,7 @@ def held_out_scores(
         # Samples since found to be one subject's may have vouched for each other across folds.
         if name in member and len(folds[reference.subjects[row]]) == 1:
             found[row] = held_out[member[name]]
+    hedges = settings_of(model.task).learns_sites
     pools = [unseen] if first is None else [unseen, unseen & first]
     chosen = sorted(
         {row for own in pools for row in at_most(_SCORED, np.flatnonzero(own)).tolist()}
@@ -49,6 +52,9 @@ def held_out_scores(
         for row, outcome in zip(chunk, score(samples, model), strict=True):
             if given := outcome.probabilities:
                 odds = np.array([given[name] for name in model.task.classes]) / model.priors
+                # Caution at an unseen site would also hide that its labels run against its scores.
+                if hedges and (standing := outcome.standing) and not standing.evidence:
+                    odds **= 1 / flattening(standing.uncertainty**2)
                 found[row] = odds / odds.sum()
             elif outcome.estimate:
                 found[row] = outcome.answer
