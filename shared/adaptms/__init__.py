@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from adaptms.method.regressor import AdaptiveRegressor
 
 __all__ = ["AdaptiveClassifier", "AdaptiveRegressor"]
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 NOTICE = "For research use only. Not for use in diagnostic procedures."
 

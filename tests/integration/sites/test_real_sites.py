@@ -84,3 +84,19 @@ def test_als_progression_is_at_chance(adaptms, data):
     adaptms("add", data / "als_csf/matrix.tsv", "--sheet", data / "als_csf/samples.tsv")
     said = adaptms("task add pace --label progression_group --class SP --class FP").out
     assert "at chance" in said and "ready" not in said
+
+
+def test_twenty_swapped_labels_from_a_new_site_are_blocked_and_give_no_call(adaptms, data):
+    folder = data / "ad_csf"
+    rows = [row for row in rows_of(folder / "samples.tsv") if row["diagnosis"]]
+    sweden, berlin = ([r for r in rows if r["site"] == site] for site in ("Sweden", "Berlin"))
+    adaptms(f"add --sheet {sheet(sweden, 'diagnosis', 'site')}", folder / "sweden.pg_matrix.tsv")
+    adaptms(AD)
+    adaptms("add --site Berlin", folder / "runs/berlin_vs_sweden")
+    other = {"AD": "control", "control": "AD"}
+    swapped = [row | {"diagnosis": other[row["diagnosis"]]} for row in berlin[::4][:20]]
+    adaptms(f"label {sheet(swapped, 'diagnosis')}")
+    assert adaptms("refresh --json").rows[0]["outcome"] == "blocked"
+    at_berlin = {row["sample_id"] for row in berlin}
+    results = [r for r in adaptms("results --json").rows if r["sample_id"] in at_berlin]
+    assert len(results) > 75 and "called" not in {r["status"] for r in results}
