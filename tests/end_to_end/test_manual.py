@@ -61,7 +61,8 @@ def test_the_demo_tells_its_story_and_leaves_the_labs_home_alone(folder, capsys)
         assert site["called"] > site["runs"] / 3 and site["wrongly_called"] <= site["runs"] / 10
     assert qc["on_hold"] == qc["worn_on_hold"] == qc["worn"] > 0
     assert (release["state"], release["status"]) == ("released", "called")
-    assert {"qc_hold", "release"} <= {item["work"] for item in summary["worklist"]}
+    work = {item["work"]: item["count"] for item in summary["worklist"]}
+    assert (work["qc_hold"], work["release"]) == (qc["on_hold"], qc["runs"] - qc["on_hold"] - 1)
     assert summary["ledger_intact"]
     assert summary["results_reproduced"] + summary["retractions"] == summary["results"]
     assert not (folder / "home").exists()

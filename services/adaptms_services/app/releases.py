@@ -27,19 +27,18 @@ class Releases:
         limit: int = 100,
     ) -> WaitingPage:
         """The results that wait for a release or an amendment, oldest first."""
-        tasks = {self._store.tasks.find(task).name} if task else {r.name for r in self._store.tasks}
-        found = [
-            result
-            for result in self._store.releases.waiting()
-            if result.task_name in tasks and (sample_ids is None or result.sample_id in sample_ids)
-            if self._needs_signing(result)
-        ]
+        found = [r for r in self._unsigned(task) if sample_ids is None or r.sample_id in sample_ids]
         later = [result for result in found if result.seq > (cursor or 0)][: limit + 1]
         pools = last_good_pools(self._store.qc.charts()) if later else []
         page = page_of(
             [self._shown(result, actor, pools) for result in later], limit, lambda r: r.seq
         )
         return WaitingPage(items=page.items, next=page.next, total=len(found))
+
+    def count_ready(self) -> int:
+        """How many of those are not on hold."""
+        state = self._store.releases.state
+        return sum(state(result.seq).state != "on_hold" for result in self._unsigned(None))
 
     def release(self, result_ids: Sequence[str], note: str, actor: str) -> list[Signature]:
         """Release those that can be, in one step, and say of each other why not."""
@@ -89,6 +88,11 @@ class Releases:
         if revised or (record.model and jobs_of(store, result.sample_id, [(record, record.model)])):
             return "it is being scored again"
         return objection(record.policy, result, self._sender(result), actor)
+
+    def _unsigned(self, task: str | None) -> list[ResultIssued]:
+        tasks = {self._store.tasks.find(task).name} if task else {r.name for r in self._store.tasks}
+        waiting = self._store.releases.waiting()
+        return [r for r in waiting if r.task_name in tasks and self._needs_signing(r)]
 
     def _needs_signing(self, result: ResultIssued) -> bool:
         """A new run amends only what is on hold or gave no call: a changed call goes to review."""

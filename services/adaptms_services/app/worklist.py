@@ -64,9 +64,7 @@ class Worklist:
         self._store.set(_SEEN, str(max(seen, min(last, self._store.head.seq))))
 
     def _to_release(self) -> int:
-        def count() -> int:
-            return Releases(self._store).waiting("", limit=1).total
-
+        count = Releases(self._store).count_ready
         is_few = len(self._store.releases.waiting()) <= EXACT_UP_TO
         return count() if is_few else self._store.surveys.get("to release", count)
 
