@@ -26,7 +26,7 @@ def results(
     """Print each sample's result for each task: the released one, or else the latest."""
     query = {"sample": sample, "subject": subject, "task": task, "all": superseded, "as_of": as_of}
     with connect(ctx) as client:
-        lines = client.lines("/api/results.jsonl", **query)
+        lines = client.lines("/api/results.jsonl", details=as_json, **query)
         if as_json:
             return emit(lines)
         from adaptms.domain.result import Result

@@ -59,9 +59,11 @@ def list_results(
 
 
 @router.get("/results.jsonl", response_class=Response, responses=described(Result, LINES))
-def all_results(_: Viewer, hub: TheHub, seqs: Selected, as_of: str | None = None) -> Response:
-    """The same as JSON Lines, without paging."""
-    return as_lines(found.json for found in hub.results.present(seqs, as_of))
+def all_results(
+    _: Viewer, hub: TheHub, seqs: Selected, as_of: str | None = None, details: bool = True
+) -> Response:
+    """The same as JSON Lines. Without `details`, re-scored ones lack proteins, and are quick."""
+    return as_lines(found.json for found in hub.results.present(seqs, as_of, details=details))
 
 
 @router.get("/results/{result_id}", response_model=Result)
