@@ -8,12 +8,11 @@ from adaptms.domain.outcome import NoCall, Outcome, ReasonCode
 from adaptms.domain.records import Snapshot
 from adaptms.domain.reference import Reference
 from adaptms.domain.rules.due import exclusion
-from adaptms.domain.rules.failed_runs import origin_of
 from adaptms.domain.rules.membership import usable
 from adaptms.domain.rules.selection import select
 from adaptms.domain.sample import Sample
 from adaptms.domain.slices import choose
-from adaptms.domain.standing import Origin
+from adaptms.domain.standing import Origin, origin_of
 from adaptms.domain.summary import ModelSummary
 from adaptms.domain.task import Task
 from adaptms.method import metrics

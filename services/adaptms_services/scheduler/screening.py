@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from adaptms.domain.events import RunLeftOut
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.acquisition import instrument_of
-from adaptms.domain.rules.failed_runs import origin_of
+from adaptms.domain.standing import origin_of
 from adaptms.domain.task import Task
 from adaptms.monitoring.screening import unlike_peers
 from adaptms.store.references import load_reference

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from adaptms.domain.reference import Reference
-from adaptms.domain.rules.failed_runs import failed_among, origin_of
+from adaptms.domain.rules.failed_runs import failed_among
 from adaptms.domain.run_types import run_type
 from adaptms.domain.sample import Sample
+from adaptms.domain.standing import origin_of
 from adaptms.monitoring.screening import unlike_peers
 
 

@@ -14,7 +14,7 @@ from adaptms.domain.types import Json, Value
 from adaptms.formats.formulas import inert
 from adaptms.reports.charts import Figure
 
-FOLDERS = FIGURES, TABLES = "figures", "tables"
+FIGURES, TABLES = "figures", "tables"
 _WRITTEN = ".written"  # lists a folder's exports, so that nobody else's files are ever removed
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from adaptms.domain.records import Snapshot
-from adaptms.domain.rules.failed_runs import failed_among, origin_of
+from adaptms.domain.rules.failed_runs import failed_among
 from adaptms.domain.rules.membership import members_of
 from adaptms.domain.rules.specimens import contradicted_in
+from adaptms.domain.standing import origin_of
 from adaptms.domain.task import Task
 from adaptms.store.store import Store
 

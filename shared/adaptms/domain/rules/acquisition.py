@@ -7,8 +7,8 @@ from adaptms.domain.events import Measured
 from adaptms.domain.names import category, number
 from adaptms.domain.qc import Instrument, Position
 from adaptms.domain.records import Snapshot
-from adaptms.domain.rules.failed_runs import origin_of
 from adaptms.domain.run_types import run_type, words_of
+from adaptms.domain.standing import origin_of
 from adaptms.domain.types import Metadata
 
 _TIMES = ("acquired_at", "acquisition_time", "acquisition_date", "run_date", "injection_time")

@@ -4,9 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from statistics import median_high
 
-from adaptms.domain.names import category
-from adaptms.domain.types import Metadata
-
 # Honest runs of one site keep over half of its usual depth, and other searches over 0.6.
 _MIN_DEPTH_SHARE = 0.4
 ENOUGH_PEERS = 5  # runs, for a site to have a usual depth of its own
@@ -29,8 +26,3 @@ def failed_among(depths: Sequence[int], origins: Sequence[Hashable]) -> dict[int
         for i, (depth, origin) in enumerate(zip(depths, origins, strict=True))
         if has_failed(depth, usual[origin])
     }
-
-
-def origin_of(metadata: Metadata) -> tuple[str, str]:
-    """A run's peers are those of its site and instrument."""
-    return category(metadata.get("site", "")), category(metadata.get("instrument", ""))
