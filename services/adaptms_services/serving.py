@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 import socket
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -22,6 +21,7 @@ from adaptms_services.answers.watchers import WatcherState
 from adaptms_services.client import Client, open_home
 from adaptms_services.hub import Hub
 from adaptms_services.messaging.webhooks import delivering
+from adaptms_services.signals import signals_setting
 from adaptms_services.tls import Certificate, is_loopback
 from adaptms_services.watcher.loop import QUIET_SECONDS, Watcher
 from adaptms_services.web.access import sign_in_link
@@ -69,7 +69,7 @@ def serve(
         if isinstance(hub, Client):
             hub.close()
             raise StoreBusyError(f"a hub already serves {home}, at {hub.url}: use it, or stop it")
-        stack.enter_context(_signals_setting(stop))
+        stack.enter_context(signals_setting(stop))
         stack.enter_context(hub)
         listener = listen()
         hosts = [*allowed_hosts, host]
@@ -181,21 +181,3 @@ def _answering(
             thread.join(1)
             # Under TLS, closing an idle connection waits for a word that its client need not send.
             server.force_exit = answered
-
-
-@contextmanager
-def _signals_setting(stop: threading.Event) -> Iterator[None]:
-    """The first signal asks; a second one ends the process, which the store survives."""
-    on_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main else ()
-
-    def ask(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        threading.Thread(target=stop.set).start()  # the interrupted code may hold the event's lock
-
-    before = {number: signal.signal(number, ask) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

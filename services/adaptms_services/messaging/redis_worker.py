@@ -3,7 +3,6 @@
 import logging
 import os
 import secrets
-import signal
 import socket
 import threading
 from contextlib import suppress
@@ -25,6 +24,7 @@ from adaptms_services.messaging.streams.server import (
 from adaptms_services.messaging.streams.wire import Answer, Job, build
 from adaptms_services.scoring.messages import Batch
 from adaptms_services.scoring.worker import Scorer, software
+from adaptms_services.signals import signals_setting
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +34,8 @@ _BEAT_SECONDS = 1.0
 def run_worker(url: str) -> None:
     """Score until SIGTERM or Ctrl-C, then finish the batch in hand. A second signal ends it."""
     stop = threading.Event()
-
-    def on_signal(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        threading.Thread(target=stop.set).start()  # the interrupted code may hold the event's lock
-
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, on_signal)
     # One core a worker: the matrices are too small to share out, and the next core has its own.
-    with threadpool_limits(1):
+    with signals_setting(stop), threadpool_limits(1):
         Worker(url).run(stop)
 
 
