@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from adaptms.domain.errors import ConflictError, InputError, NotFoundError
-from adaptms_services import client
 from adaptms_services.answers.questions import Trial
 from adaptms_services.answers.tasks import Defined, TaskStanding
+from adaptms_services.client import Client
+from adaptms_services.connecting import connect
 
 _Path = str | os.PathLike[str]
 
@@ -61,7 +62,5 @@ class StoredCohort:
             task = trial.task.model_dump(mode="json") | {"name": name}
             return hub.post("/api/tasks", {"task": task, "policy": policy}, Defined)
 
-    def _connect(self, *, writes: bool = False) -> AbstractContextManager[client.Client]:
-        return client.connect(
-            self._home, self._url, self._token, ca_file=self._ca_file, writes=writes
-        )
+    def _connect(self, *, writes: bool = False) -> AbstractContextManager[Client]:
+        return connect(self._home, self._url, self._token, ca_file=self._ca_file, writes=writes)

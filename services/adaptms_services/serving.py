@@ -18,7 +18,8 @@ from adaptms.formats.options import DEFAULTS, ReadOptions
 from adaptms_services.address import announced
 from adaptms_services.answers.samples import Added
 from adaptms_services.answers.watchers import WatcherState
-from adaptms_services.client import Client, open_home
+from adaptms_services.client import Client
+from adaptms_services.connecting import open_home
 from adaptms_services.hub import Hub
 from adaptms_services.messaging.webhooks import delivering
 from adaptms_services.signals import signals_setting

@@ -42,12 +42,12 @@ def ca_file_of(ctx: typer.Context) -> Path | None:
 def connect(
     ctx: typer.Context, *, writes: bool = False, in_process: bool = True
 ) -> AbstractContextManager[Client]:
-    """The API of the command's hub, as `client.connect` gives it."""
-    from adaptms_services import client
+    """The API of the command's hub, as `connecting.connect` gives it."""
+    from adaptms_services import connecting
 
     url = url_of(ctx)
     token = setting(ctx, "token") if url else ctx.meta.get("adaptms.token")
-    return client.connect(
+    return connecting.connect(
         home_of(ctx), url, token, ca_file=ca_file_of(ctx), writes=writes, in_process=in_process
     )
 

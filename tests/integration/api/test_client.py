@@ -9,7 +9,8 @@ import pytest
 from adaptms.domain.errors import InputError, StoreBusyError
 from adaptms.simulation.files import write_matrix
 from adaptms_services.answers.service import Status
-from adaptms_services.client import AccessError, HubUnreachableError, connect
+from adaptms_services.client import AccessError, HubUnreachableError
+from adaptms_services.connecting import connect
 from adaptms_services.hub import Hub
 from adaptms_services.serving import serve
 from adaptms_services.web import uploads

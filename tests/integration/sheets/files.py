@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from adaptms_services.answers.samples import StoredSample
-from adaptms_services.client import connect
+from adaptms_services.connecting import connect
 
 
 def write(name, *rows):

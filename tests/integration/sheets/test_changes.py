@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from adaptms.formats.delivery import Upload, read_delivery
-from adaptms_services.client import connect
+from adaptms_services.connecting import connect
 from adaptms_services.ingest.events import format_event
 from tests.integration.console.visitor import confirming
 from tests.integration.sheets.files import discoverer, matrix, maxquant, stored, write
