@@ -28,13 +28,12 @@ if TYPE_CHECKING:
     from adaptms_services.answers.results import ScoredFiles
     from adaptms_services.answers.samples import Added
     from adaptms_services.answers.service import Code
-    from adaptms_services.hub import Hub
 
 T = TypeVar("T")
 _Values = Mapping[str, Any]
-_Named = tuple[Path, str]  # a file, and the name that the hub knows it by
-_Files = Sequence[_Named]
-_Query = _Values | Iterable[tuple[str, Any]] | None
+Named = tuple[Path, str]  # a file, and the name that the hub knows it by
+Files = Sequence[Named]
+Query = _Values | Iterable[tuple[str, Any]] | None
 _PLAIN: Any = Any  # as the type of an answer: its JSON as it is
 
 _PATIENCE_SECONDS = 120  # with a hub that says it is flooded
@@ -83,7 +82,6 @@ class Client:
         if token and not (token.isascii() and token.isprintable()):
             raise AccessError("that is not a token: make one with `adaptms token add`")
         self.url = url
-        self.hub: Hub | None = None  # set if no hub was running, so that this process is one
         self._http = httpx.Client(
             base_url=url,
             headers={"Authorization": f"Bearer {token.strip()}"} if token else {},
@@ -168,32 +166,30 @@ class Client:
         finally:
             partial.unlink(missing_ok=True)
 
-    def deliver(self, files: _Files, sheet: _Named | None = None, options: _Query = None) -> Added:
+    def deliver(self, files: Files, sheet: Named | None = None, options: Query = None) -> Added:
         """Have files and a sheet stored. The options are `ReadOptions`, or some of their fields."""
         from adaptms_services.answers.samples import Added
 
         return self._upload("/api/files", Added, _Multipart(files, sheet), options)
 
-    def inspect(self, files: _Files, sheet: _Named | None = None, options: _Query = None) -> Added:
+    def inspect(self, files: Files, sheet: Named | None = None, options: Query = None) -> Added:
         """What `deliver` would answer. Nothing is stored."""
         from adaptms_services.answers.samples import Added
 
         return self._upload("/api/inspect", Added, _Multipart(files, sheet), options)
 
-    def score(
-        self, files: _Files, sheet: _Named | None = None, options: _Query = None
-    ) -> ScoredFiles:
+    def score(self, files: Files, sheet: Named | None = None, options: Query = None) -> ScoredFiles:
         """The same, and wait for their results."""
         from adaptms_services.answers.results import ScoredFiles
 
         return self._upload("/api/score", ScoredFiles, _Multipart(files, sheet), options)
 
-    def _upload(self, path: str, answer: type[T], form: _Multipart, query: _Query) -> T:
+    def _upload(self, path: str, answer: type[T], form: _Multipart, query: Query) -> T:
         return self.call("POST", path, answer, query=query, content=form, headers=form.headers)
 
     @contextmanager
     def stream(
-        self, method: str, path: str, query: _Query = None, **request: Any
+        self, method: str, path: str, query: Query = None, **request: Any
     ) -> Iterator[httpx.Response]:
         """A successful response, not yet read. A failure is raised as the error that it was."""
         params = {name: value for name, value in dict(query or {}).items() if value is not None}
@@ -237,6 +233,11 @@ class Client:
         return _ERRORS.get(failure.code, AdaptmsError)(failure.error)
 
 
+def sent_as(name: str) -> str:
+    """A file's name as a hub gets it."""
+    return name.translate({ord("\\"): "/", 10: " ", 13: " "}).encode(errors="replace").decode()
+
+
 @cache
 def _adapter(answer: Any) -> TypeAdapter[Any]:
     from pydantic import TypeAdapter  # `results --json` parses nothing, and does without
@@ -247,16 +248,16 @@ def _adapter(answer: Any) -> TypeAdapter[Any]:
 class _Multipart:
     """A form that opens one file at a time, and can be sent again."""
 
-    def __init__(self, files: _Files, sheet: _Named | None) -> None:
+    def __init__(self, files: Files, sheet: Named | None) -> None:
         self._parts = [("files", *file) for file in files] + ([("sheet", *sheet)] if sheet else [])
         self._boundary = secrets.token_hex(16)
         self.headers = {"Content-Type": f"multipart/form-data; boundary={self._boundary}"}
 
     def __iter__(self) -> Iterator[bytes]:
         for field, path, name in self._parts:
-            quoted = name.translate({ord("\\"): "/", ord('"'): '\\"', 10: " ", 13: " "})
+            quoted = sent_as(name).replace('"', '\\"')
             about = f'Content-Disposition: form-data; name="{field}"; filename="{quoted}"'
-            yield f"--{self._boundary}\r\n{about}\r\n\r\n".encode(errors="replace")
+            yield f"--{self._boundary}\r\n{about}\r\n\r\n".encode()
             try:
                 with path.open("rb") as file:
                     yield from iter(lambda: file.read(_CHUNK_BYTES), b"")

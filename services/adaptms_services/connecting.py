@@ -57,13 +57,9 @@ def connect(
             yield stack.enter_context(found)
             return
         stack.enter_context(found)
-        from adaptms_services.web.app import create_app
-        from adaptms_services.web.in_process import InProcess
+        from adaptms_services.own_hub import OwnHub
 
-        app = create_app(found, on_demand=True)
-        client = Client("http://localhost", token or app.state.access.home_token, InProcess(app))
-        client.hub = found
-        yield stack.enter_context(client)
+        yield stack.enter_context(OwnHub(found, token))
         if writes:
             found.settle()
 

@@ -7,11 +7,13 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from adaptms.domain.errors import StoreError
 from adaptms.domain.events import Erased, Event
+from adaptms.formats.options import ReadOptions
 from adaptms.store.store import Listener, Store
+from adaptms_services.answers.samples import Added
 from adaptms_services.app.audit import Audit
 from adaptms_services.app.browsing import Browsing
 from adaptms_services.app.courses import Courses
@@ -43,6 +45,9 @@ from adaptms_services.scoring.controls import Controls
 from adaptms_services.scoring.dispatcher import Dispatcher
 from adaptms_services.scoring.worker import Scorer
 
+if TYPE_CHECKING:
+    from adaptms.formats.delivery import Upload
+
 # How long a refresh lets new samples be scored first. Without workers, it must not wait for ever.
 _SCORE_FIRST_SECONDS = 10
 
@@ -61,7 +66,7 @@ class Hub:
         self.dispatcher = Dispatcher(store, yields_to_new_samples=serving)
         self.on_close = ExitStack()
         self.scorers: LocalScorers | None = None
-        self._scorer, self._scorer_count = Scorer(store.tasks.artifact), scorers
+        self._scorer, self._scorer_count = Scorer(store.shelf.artifact), scorers
         self._starting = threading.Lock()
         self._process = TrainingProcess() if serving else None
         self._qualifier = qualifier = Qualifier(store, self._scorer)
@@ -123,6 +128,16 @@ class Hub:
         """Give each task its model and each site its standing now, not within a second."""
         self._timer.catch_up()
         self._qualifier.review()
+
+    def add_to_score(
+        self, files: Sequence["Upload"], sheet: "Upload | None", options: ReadOptions, actor: str
+    ) -> Added:
+        """Store files whose results are waited for."""
+        # A labelled sample is scored by a model that has not learnt from it, where one can be had.
+        self.build_first_models()
+        added = self.samples.add_files(files, sheet, options, actor)
+        self.build_first_models()
+        return added
 
     def wait(self, sample_ids: Iterable[str] | None = None, timeout: float | None = None) -> bool:
         """Until these samples, or all, have every result that is due. False if time runs out."""

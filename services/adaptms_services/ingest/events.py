@@ -28,7 +28,7 @@ _Value = Annotated[str, StringConstraints(max_length=2000)] | bool | int | float
 class FileNote(BaseModel):
     """What the sender says of the file that it read. Further fields are kept as they come."""
 
-    model_config = ConfigDict(extra="allow", strict=True)
+    model_config = ConfigDict(extra="allow", strict=True, defer_build=True)
     __pydantic_extra__: dict[str, JsonValue]
 
     name: _Name | None = None
@@ -41,7 +41,7 @@ class FileNote(BaseModel):
 class EventBody(BaseModel):
     """A measurement, labels and metadata for one sample; or only some of these."""
 
-    model_config = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
     sample_id: _Name
     intensities: dict[str, float | None] | None = Field(

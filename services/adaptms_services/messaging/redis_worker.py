@@ -8,6 +8,7 @@ import threading
 from contextlib import suppress
 
 import redis
+import scipy.linalg  # noqa: F401 (a limit on threads reaches only the libraries that are loaded)
 from threadpoolctl import threadpool_limits
 
 from adaptms.domain.errors import NotFoundError

@@ -44,7 +44,9 @@ _Bound = Annotated[float, Field(allow_inf_nan=False)] | date | None
 class Condition(BaseModel):
     """All that is given must hold. Values compare as labels do, and bounds as numbers or days."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", str_strip_whitespace=True, defer_build=True
+    )
 
     one_of: _Values = ()
     none_of: _Values = ()

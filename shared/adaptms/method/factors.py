@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
 from adaptms.domain.types import Floats, Ints, Truth
 from adaptms.method.robust import observed_mean, zero_gaps
@@ -27,6 +26,8 @@ class Factors:
     @classmethod
     def fit(cls, standard: Floats, labels: Truth, weights: Floats) -> "Factors | None":
         """The leading directions of the rows' residuals; None if the data are too few for one."""
+        from scipy.linalg import eigh
+
         anchors, total = standard.shape[1], weights.sum()
         count = min(_MOST, anchors // _ANCHORS_PER_FACTOR, round(total) // _SUBJECTS_PER_FACTOR)
         if not count:

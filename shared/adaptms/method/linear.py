@@ -6,18 +6,19 @@ A refit is one linear solve, so the full fit's inverse and a Schur complement gi
 For a number it is ridge regression with the same penalty, and one score in place of the logits.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from adaptms.domain.types import Floats, Ints, Mask, Truth
 from adaptms.method.factors import is_numeric
 from adaptms.method.refit import Rows
 
 _MOST_INVERTED = 1500  # columns; a longer feature list is solved by its rows, where they are fewer
+_MOST_STACKED = 2**20  # numbers in the systems that are solved in one call
 
 
 class _Problem(NamedTuple):
@@ -88,17 +89,21 @@ class LinearRefitter:
         """(samples, classes, columns): the fit on all rows and each sample's own columns."""
         rows, columns = self._design.shape
         pulls = np.zeros((len(seen), *self._full.shape))
-        missing, direct, shared = ~seen, {}, False
+        missing, direct, by_count = ~seen, {}, defaultdict(list)
         for i, count in enumerate(missing.sum(axis=1).tolist()):
             if not (count and wanted[i]):
                 continue
             if count > 2 * rows or columns > max(rows, _MOST_INVERTED):
                 direct[i] = self._whole.solve(np.flatnonzero(seen[i]))
-                continue
-            gaps, shared = missing[i].nonzero()[0], True
-            corner = self._inverse.take(gaps, axis=0).take(gaps, axis=1)
-            pulls[i][:, gaps] = _solve(corner, self._full.take(gaps, axis=1))
-        if shared:
+            else:
+                by_count[count].append(i)
+        for count, samples in by_count.items():
+            for start in range(0, len(samples), step := _MOST_STACKED // count**2 + 1):
+                some = np.array(samples[start : start + step])
+                gaps = missing[some].nonzero()[1].reshape(-1, count)
+                corners = self._inverse.take(gaps[:, :, None] * columns + gaps[:, None])
+                pulls[some[:, None], :, gaps] = np.linalg.solve(corners, self._full.T[gaps])
+        if by_count:
             pulls = (pulls.reshape(-1, columns) @ self._inverse).reshape(pulls.shape)
         coefficients = np.subtract(self._full, pulls, out=pulls)
         for i, own in direct.items():
@@ -122,7 +127,5 @@ def _plus_identity(square: Floats) -> Floats:
 
 
 def _solve(square: Floats, rows: Floats) -> Floats:
-    """`rows` times the inverse of a positive definite `square`, which is overwritten."""
-    if not len(square):
-        return rows
-    return lapack.dposv(square.T, rows.T, lower=True, overwrite_a=True)[1].T  # type: ignore[no-any-return]
+    """`rows` times the inverse of a symmetric `square`."""
+    return np.linalg.solve(square, rows.T).T

@@ -10,7 +10,6 @@ from functools import cache
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.linalg import lapack
 
 from adaptms.domain.types import Floats, Ints
 
@@ -119,6 +118,8 @@ def penalised(hessian: Floats, columns: int) -> Floats:
 
 def solve(design: Floats, loss: Loss, start: Floats | None = None) -> Floats:
     """The optimal coefficients, (classes - 1, columns), searched for from `start`."""
+    from scipy.linalg import lapack
+
     rows, columns = design.shape
     if start is None:
         start = np.zeros((len(loss.truth), columns))
@@ -171,6 +172,8 @@ def _newton(design: Floats, loss: Loss, coefficients: Floats) -> Floats:
 
 
 def _step(design: Floats, loss: Loss, state: Floats, gradient: Floats) -> Floats:
+    from scipy.linalg import lapack
+
     if len(gradient) > 1 and gradient.size > _MAX_HESSIAN:
         return _step_without_hessian(design, loss, state, gradient)
     hessian = penalised(loss.hessian(state, design), design.shape[1])

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc
 
 from adaptms.domain.errors import InputError
 from adaptms.domain.folds import FOLDS
@@ -120,12 +120,14 @@ def find_drift(task: Task, results: Sequence[tuple[Outcome, float | None]]) -> D
             for outcome, truth in results
             if truth is not None and (outcome.estimate or (truth == index and outcome.call))
         ][-_RECENT_LABELS:]
-        if (
-            any(errors)
-            and bdtrc(sum(errors) - 1, len(errors), min(rate, 1)) < _DRIFT_LEVEL / groups
-        ):
+        if _chance_of_at_least(sum(errors), len(errors), min(rate, 1)) < _DRIFT_LEVEL / groups:
             return Drift.ERRORS
     return None
+
+
+def _chance_of_at_least(count: int, tries: int, rate: float) -> float:
+    counts = range(count, tries + 1)
+    return sum(comb(tries, k) * rate**k * (1 - rate) ** (tries - k) for k in counts)
 
 
 def is_wrong(task: Task, said: Outcome | ResultBrief, truth: float) -> bool:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from adaptms.domain.types import Floats, Ints
 
@@ -27,6 +26,8 @@ class Ranks:
         cls, numbers: Floats, shares: Floats, bounds: tuple[float, float] = (-np.inf, np.inf)
     ) -> "Ranks":
         """From labels that are not all the same, each weighted by its share of its subject."""
+        from scipy.special import ndtri
+
         levels, level_of = np.unique(numbers, return_inverse=True)
         sizes = np.bincount(level_of, shares)
         scores = ndtri((sizes.cumsum() - sizes / 2 + 0.5) / (sizes.sum() + 1))

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from adaptms.domain.types import Floats, Ints, Mask
 from adaptms.method.logistic import Loss, contrasts, log_loss, penalised, solve
@@ -173,6 +172,8 @@ class _Schur:
     """An inverse Hessian as it would be without each sample's missing columns."""
 
     def __init__(self, inverse: Floats, seen: Mask, margins: int) -> None:
+        from scipy.linalg import lapack
+
         count, columns = seen.shape
         self._inverse, self._seen = inverse, np.tile(seen, margins).astype(float)
         missing = [np.flatnonzero(row) for row in ~seen]

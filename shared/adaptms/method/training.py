@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, combinations
 
 import numpy as np
+import scipy.linalg  # noqa: F401 (a limit on threads reaches only the libraries that are loaded)
 
 from adaptms.domain.errors import NotReadyError
 from adaptms.domain.folds import FOLDS

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtr
 
 from adaptms.domain.types import Floats, Mask
 
@@ -16,6 +15,7 @@ RECENT, EARLIER = 20, 500  # runs
 _WINDOWS = (RECENT, 60)  # the longer one finds smaller changes
 _STEP = 10
 _LEVEL = 1e-4  # per comparison
+_LEAST_T = 3  # no smaller one reaches that level
 _EPISODE_GAP = 100  # runs without an alarm, after which the next one is news again
 
 Baseline = Literal["earlier", "reference"]
@@ -115,5 +115,8 @@ def _changed(recent: tuple[Floats, ...], usual: tuple[Floats, ...]) -> Mask:
         m, 1
     )
     t = (change - _TOLERANCES * np.sqrt(usual_variance)) / np.sqrt(np.maximum(error, 1e-18))
-    worth[worth] = stdtr((n + m - 2)[worth], -t[worth]) < _LEVEL
+    if (worth := worth & (t > _LEAST_T)).any():
+        from scipy.special import stdtr
+
+        worth[worth] = stdtr((n + m - 2)[worth], -t[worth]) < _LEVEL
     return np.asarray(worth)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtrc
 
 from adaptms.domain.evidence import Alert
 from adaptms.domain.names import category
@@ -69,9 +68,12 @@ def _giveaway(table: Floats) -> tuple[int, int] | None:
     chi, shape = (residuals**2).sum(), (len(table) - 1, np.count_nonzero(counts) - 1)
     degrees = shape[0] * shape[1]
     # Less its degrees of freedom, or many small batches would seem to explain the label by chance.
-    if chdtrc(degrees, chi) < _LEVEL and (chi - degrees) / total / min(shape) > _EXPLAINED:
-        value, label = np.unravel_index(residuals.argmax(), table.shape)
-        return int(value), int(label)
+    if (chi - degrees) / total / min(shape) > _EXPLAINED:
+        from scipy.special import chdtrc
+
+        if chdtrc(degrees, chi) < _LEVEL:
+            value, label = np.unravel_index(residuals.argmax(), table.shape)
+            return int(value), int(label)
     lopsided = (table >= _PURE * sizes) & (counts - table <= _MIXED * (total - sizes))
     cells = np.argwhere(lopsided)[np.argsort(-residuals[lopsided])[:1]]
     for value, label in cells.tolist():

@@ -36,6 +36,7 @@ from adaptms.store.results import Results
 from adaptms.store.reviews import Reviews
 from adaptms.store.samples import Samples
 from adaptms.store.schema import Mode
+from adaptms.store.shelf import Shelf
 from adaptms.store.surveys import Surveys
 from adaptms.store.tasks import Tasks
 from adaptms.store.tokens import Tokens
@@ -115,6 +116,7 @@ class Store:
             self.history = History(self._ledger)
             self.samples = Samples(self.history, bytes.fromhex(self._random_setting("secret")))
             self.tasks = Tasks(self.history, self.samples)
+            self.shelf = Shelf(home, self.tasks.artifact, self.tasks.in_use)
             self.conflicts = Conflicts(self.history, self.samples)
             self.twins = Twins(self.samples, self.tasks, int(self.setting(EXAMINED) or 0))
             whole = WholeResults(self.history, self.samples, self.tasks, self.id)
@@ -221,8 +223,12 @@ class Store:
         with self._writing:
             seqs = self.samples.erased_seqs
             left = (entry.body is not None for entry in self.history.get(seqs))
-            if self._ledger.purge_pending or any(left):
-                self._ledger.purge(sorted(seqs))
+            try:
+                if self._ledger.purge_pending or any(left):
+                    self._ledger.purge(sorted(seqs))
+            finally:
+                if not self.read_only:
+                    self.shelf.tidy()
 
     def _unaccepted_losses(self) -> list[EntriesLost]:
         accepted = {(loss.first, loss.last) for loss in self.losses if loss.accepted}

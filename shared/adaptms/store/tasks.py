@@ -58,6 +58,10 @@ class Tasks:
         """The tasks that can score now, each with its model."""
         return [(r, model) for r in self if (model := r.model) and not self.uses_withdrawn(model)]
 
+    def in_use(self) -> set[str]:
+        """The ids of those models."""
+        return {m.model_id for _, m in self.scoring() if m.model_id in self._artifacts}
+
     def members(self, model: ModelRecord) -> Mapping[str, Snapshot | None]:
         """A model's reference rows in order, as it learnt them. An erased one is None."""
         return self._members(model.seq)

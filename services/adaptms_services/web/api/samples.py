@@ -44,10 +44,9 @@ async def score_files(
     actor: Submitter, request: Request, hub: TheHub, options: Options
 ) -> Response:
     """As `/api/files`; then wait, and add `results`, `skipped` tasks and `pending` samples."""
-    # A labelled sample is scored by a model that has not learnt from it, where one can be had.
-    await run_in_threadpool(hub.build_first_models)
-    added = await add_files(actor, request, hub, options)
-    await run_in_threadpool(hub.build_first_models)
+    hold_back(request)
+    async with receive_files(request) as form:
+        added = await run_in_threadpool(hub.add_to_score, form.files, form.sheet, options, actor)
     pending = await await_results(request, hub, added.samples)
     seqs, skipped = await run_in_threadpool(hub.results.settled, added.samples, pending)
     answer = ScoredFiles(**vars(added), skipped=skipped, pending=pending, results=[])
