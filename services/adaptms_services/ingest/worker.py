@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 
 from adaptms.domain import events as facts
-from adaptms.domain import fingerprint
 from adaptms.domain.rules.revisions import has_grown, is_plainly_same
 from adaptms.domain.sample import Measurement, SampleEvent
 from adaptms.domain.source import Source
@@ -91,7 +90,7 @@ def add_run(
         depth=len(measured.proteins),
         source=source,
         basis=basis if current else None,
-        fingerprint=fingerprint.encode(fingerprint.of(measured)),
+        fingerprint=measured.fingerprint,
         stream_place=stream_place,
     )
     transaction.add(revision, measured)

@@ -66,6 +66,7 @@ class RedisLink:
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._thread.join()
+        self._intake.close()
         if not self._outage.problem:
             with suppress(redis.RedisError, StoreError):
                 catch_up(self._server, self._hub.streams, self._warn)  # one made in the last moment

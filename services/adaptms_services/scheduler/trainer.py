@@ -1,16 +1,8 @@
 """Fit a candidate and judge it: the heavy part of a refresh, which a serving hub does elsewhere."""
 
-import multiprocessing
-import os
-import signal
-import sys
-import threading
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, wait
 
 from threadpoolctl import threadpool_limits
 
@@ -22,6 +14,7 @@ from adaptms.domain.task import Task
 from adaptms.method.model import Model
 from adaptms.method.sites import SiteOffsets
 from adaptms.monitoring.contamination import usual_levels
+from adaptms_services.side_process import SideProcess
 
 _STOPPING = "the hub is stopping: the refresh is due again at its next start"
 
@@ -84,53 +77,16 @@ class TrainingProcess:
     """Fits in a process of low priority, so that a refresh never holds up ingest or scoring."""
 
     def __init__(self) -> None:
-        self._context = multiprocessing.get_context("spawn")
-        self._pool: ProcessPoolExecutor | None = None
-        # The process ends when the sending side is closed: by `close`, or by the hub's death.
-        self._lifeline, self._holding = self._context.Pipe(duplex=False)
+        self._process = SideProcess(niceness=10)
 
     def __call__(self, order: Order) -> Trained:
-        if self._holding.closed:
+        if not self._process.closed:
+            with suppress(BrokenProcessPool):
+                return self._process.submit(train, order).result()
+        if self._process.closed:
             raise StoreError(_STOPPING)
-        if self._pool is None:
-            self._pool = ProcessPoolExecutor(1, self._context, _serve_the_hub, (self._lifeline,))
-        try:
-            with _deaf_to_ctrl_c():
-                future = self._pool.submit(train, order)
-            return future.result()
-        except BrokenProcessPool:
-            self._pool = None
-            if self._holding.closed:
-                raise StoreError(_STOPPING) from None
-            raise AdaptmsError("the training process died: it may have run out of memory") from None
+        raise AdaptmsError("the training process died: it may have run out of memory")
 
     def close(self) -> None:
         """Abandon a fit under way: it is due again at the next start."""
-        self._holding.close()
-        if pool := self._pool:
-            pool.shutdown()
-
-
-@contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """Ctrl-C is for the hub. A process started here ignores it even while it is importing."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _serve_the_hub(lifeline: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if hasattr(os, "nice"):
-        os.nice(10)
-
-    def end_with_the_hub() -> None:
-        wait([lifeline])
-        os._exit(1)
-
-    threading.Thread(target=end_with_the_hub, daemon=True).start()
+        self._process.close()

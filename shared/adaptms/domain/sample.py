@@ -48,6 +48,13 @@ class Measurement:
         return hashlib.sha256(names + b"\0" + self.values.astype("<f8").tobytes()).hexdigest()
 
     @cached_property
+    def fingerprint(self) -> str:
+        """As the ledger holds it."""
+        from adaptms.domain import fingerprint
+
+        return fingerprint.encode(fingerprint.of(self))
+
+    @cached_property
     def position(self) -> dict[str, int]:
         """Protein -> index into `values`, built once and shared by every task."""
         return dict(zip(self.proteins, range(len(self.proteins)), strict=True))

@@ -35,7 +35,7 @@ HEAD_FILE = "head"
 _FULL = ", ".join(rows.COLUMNS)
 _LIGHT = _FULL.replace("payload", "NULL")
 _PAGE = 256  # rows read at a time, so that a long read never keeps a writer waiting
-_LOG_BYTES = 16 * 2**20  # of write-ahead log, before DuckDB moves it into the file
+_LOG_BYTES = 16 * 2**20  # of write-ahead log: the least room for it, and the most that a query replays
 
 
 def now() -> str:
@@ -281,7 +281,7 @@ class Ledger:
         try:
             yield
         finally:
-            self.query(f"SET checkpoint_threshold = '{_LOG_BYTES}B'")
+            self.query(schema.CHECKPOINT_AT)
         if self._connection is not connection:  # closing it has checkpointed
             raise StoreError("the store was reopened during the query: try again")
 

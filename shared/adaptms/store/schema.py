@@ -17,6 +17,9 @@ Connection = duckdb.DuckDBPyConnection
 FORMAT = 2
 _BLOCK_BYTES = 2**15
 MEMORY_LIMIT = "384MB"  # it is a cache: the default would take 80% of the machine
+# Of write-ahead log, before DuckDB moves it into the file. That holds writes for a tenth of a second,
+# however little there is.
+CHECKPOINT_AT = "SET checkpoint_threshold = '64MiB'"
 
 # Rows are in the order of `seq`, so the bounds of each row group find an entry. An index on
 # `ledger.seq` would be slower: it fetches row by row, and each fetch decompresses a row group.
@@ -95,6 +98,7 @@ def connect(path: Path, mode: Mode = Mode.WRITE) -> Connection:
                 )
             if found == FORMAT:  # format 1 did not bound its rows, and may need far more
                 connection.execute("SET memory_limit = ?", [MEMORY_LIMIT])
+                connection.execute(CHECKPOINT_AT)
     except StoreError:
         connection.close()
         raise

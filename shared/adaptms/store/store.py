@@ -5,7 +5,7 @@ import logging
 import secrets
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from adaptms.domain.errors import StoreError
@@ -133,6 +133,9 @@ class Store:
 
     def close(self) -> None:
         """Let another process have the home."""
+        with suppress(StoreError):
+            if self.setting(EXAMINED) != (examined := str(self.twins.examined_seq)):
+                self.set(EXAMINED, examined)
         self._opened.close()
 
     @property

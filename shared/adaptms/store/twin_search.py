@@ -3,7 +3,7 @@
 from adaptms.store.store import EXAMINED, Store
 
 ACTOR = "identity"
-_UNSAVED = 256  # entries: at worst, these are examined again after a restart
+_UNSAVED = 4096  # entries: at worst, these are examined again after a crash
 
 
 def record_twins(store: Store) -> None:

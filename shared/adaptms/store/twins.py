@@ -244,7 +244,7 @@ class Twins:
         old = [measured for measured in new if not measured.fingerprint]  # of store format 1
         for start in range(0, len(old), _AT_ONCE):
             for seq, one in self._samples.measurements(old[start : start + _AT_ONCE]).items():
-                texts[seq] = fingerprint.encode(fingerprint.of(one))
+                texts[seq] = one.fingerprint
         for measured in new:
             if self._is_control(measured.sample_id):
                 self._controls.add(measured.sample_id)

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from adaptms.domain.events import ProteinsNumbered
-from adaptms.domain.numbering import Numbering
+from adaptms.domain.numbering import Numbering, per_protein
 from adaptms.domain.sample import Measurement
 from adaptms.domain.types import Floats, Ints
 
@@ -104,5 +104,5 @@ class Vocabulary:
         """None if it has an id that is new."""
         if self._numbering.noted(measurement) is None:
             with suppress(KeyError):
-                self._numbering.note(measurement, self.numbers(measurement.proteins))
+                self._numbering.note(measurement, per_protein(measurement, self, self.numbers))
         return self._numbering.noted(measurement)

@@ -4,9 +4,12 @@ import asyncio
 import logging
 import threading
 import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 import redis
 
@@ -14,7 +17,8 @@ from adaptms.domain.errors import InputError, StoreError
 from adaptms.domain.sample import SampleEvent
 from adaptms_services.answers.redis import DeadLetter
 from adaptms_services.hub import Hub
-from adaptms_services.ingest.events import MAX_EVENT_BYTES, parse_event
+from adaptms_services.ingest.backlog import BacklogReader, Read, read_events
+from adaptms_services.ingest.events import MAX_EVENT_BYTES
 from adaptms_services.messaging.streams import keys
 from adaptms_services.messaging.streams.broker import Broker, Subscriber
 from adaptms_services.messaging.streams.dead_letters import DeadLetters
@@ -50,6 +54,12 @@ class _Item:
     event: SampleEvent | None = None
     refusal: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.raw is None:
+            self.refusal = f'the entry has no field "json". Send: XADD {keys.SAMPLES} * json EVENT'
+        elif self.size > MAX_EVENT_BYTES:
+            self.refusal = f"the event has {self.size:,} bytes; the limit is {MAX_EVENT_BYTES:,}"
+
     @property
     def place(self) -> str:
         """As the ledger notes it. The checksum is for an emptied Redis, which may reuse an id."""
@@ -65,29 +75,54 @@ class Intake:
         self.dead = DeadLetters(broker.server, hub)
         source = (keys.SAMPLES, keys.HUB_GROUP, keys.HUB_GROUP)
         self._samples = Subscriber(broker, source, _BATCH, _json_field, self._on_samples)
+        self._reader = BacklogReader()
+        self._in_order = ThreadPoolExecutor(1, "intake")
+        self._storing: asyncio.Future[None] | None = None
 
     async def run(self) -> None:
         """Until `stop`, or until Redis fails."""
-        await self._samples.run(self._stop, lambda: asyncio.to_thread(self._replay))
+        try:
+            await self._samples.run(self._stop, lambda: self._in_turn(self._replay))
+        finally:
+            await self._stored()
+
+    def close(self) -> None:
+        self._reader.close()
+        self._in_order.shutdown()
 
     async def _on_samples(self, entries: dict[bytes, bytes | None]) -> None:
         items = [_Item(entry_id, raw, len(raw or b"")) for entry_id, raw in entries.items()]
-        await asyncio.to_thread(self._take_in_order, items)
+        raws, more = _readable(items), len(items) == _BATCH
+        read = self._reader.start(raws) if more or self._storing else partial(read_events, raws)
+        await self._in_turn(partial(self._take_in_order, items, read), wait=not more)
 
-    def _take_in_order(self, items: list[_Item]) -> None:
+    async def _in_turn(self, work: Callable[[], None], *, wait: bool = True) -> None:
+        """Unless it is waited for, the next batch is fetched and read meanwhile."""
+        await self._stored()
+        self._storing = asyncio.wrap_future(self._in_order.submit(work))
+        self._storing.add_done_callback(lambda done: done.exception() and self._stop.set())
+        if wait:
+            await self._stored()
+
+    async def _stored(self) -> None:
+        storing, self._storing = self._storing, None
+        if storing:
+            await storing
+
+    def _take_in_order(self, items: list[_Item], read: Callable[[], list[Read]]) -> None:
         try:
-            # More are pending if a delivery was lost on its way, and those come first.
-            if self._server.client.xpending(keys.SAMPLES, keys.HUB_GROUP)["pending"] == len(items):
-                return self._take(items)
+            # An earlier one is pending if a delivery was lost on its way, and those come first.
+            if self._server.client.xpending(keys.SAMPLES, keys.HUB_GROUP)["min"] == items[0].id:
+                return self._take(items, read())
         except redis.RedisError:
             raise
         except Exception as error:
             log.error("a batch of events was not stored: %s", error)
-        return self._replay()
+        return self._replay(items[-1].id)
 
-    def _replay(self) -> None:
+    def _replay(self, until: bytes = b"+") -> None:
         """Take what was delivered and not acknowledged one by one, so that a culprit stands out."""
-        found = self._server.client.xpending_range(keys.SAMPLES, keys.HUB_GROUP, "-", "+", 2**31)
+        found = self._server.client.xpending_range(keys.SAMPLES, keys.HUB_GROUP, "-", until, 2**31)
         ids = [entry["message_id"] for entry in found]
         last_place = self._hub.streams.last_place()
         last_id = last_place.partition("/")[0].encode()
@@ -105,7 +140,7 @@ class Intake:
         if self._server.write(("HINCRBY", keys.TRIES, entry_id, 1)) > MAX_TRIES:
             item.refusal = f"storing the event failed {MAX_TRIES} times; see the hub's log"
         try:
-            self._take([item], seen=seen)
+            self._take([item], read_events(_readable([item])), seen=seen)
         except redis.RedisError:
             raise
         except StoreError as error:
@@ -128,14 +163,17 @@ class Intake:
         found = self._server.client.eval(_PEEK, 1, *arguments)
         return _Item(entry_id, *found) if found else None
 
-    def _take(self, items: list[_Item], *, seen: bool = False) -> None:
+    def _take(self, items: list[_Item], read: list[Read], *, seen: bool = False) -> None:
         """Store or refuse each item, then acknowledge.
 
         `seen` items lie before the last one stored: a second time would undo later corrections.
         """
         streams = self._hub.streams
-        for item in items:
-            _parse(item)
+        for item, found in zip([i for i in items if not i.refusal], read, strict=True):
+            if isinstance(found, InputError):
+                item.refusal = str(found)
+            else:
+                item.event = found
         due = [
             (i, i.event) for i in items if i.event and not (seen and streams.was_stored(i.event))
         ]
@@ -180,15 +218,5 @@ def _json_field(fields: Fields) -> bytes | None:
     return fields.get(keys.FIELD)
 
 
-def _parse(item: _Item) -> None:
-    if item.refusal:
-        return
-    if item.raw is None:
-        item.refusal = f'the entry has no field "json". Send: XADD {keys.SAMPLES} * json EVENT'
-    elif item.size > MAX_EVENT_BYTES:
-        item.refusal = f"the event has {item.size:,} bytes; the limit is {MAX_EVENT_BYTES:,}"
-    else:
-        try:
-            item.event = parse_event(item.raw)
-        except InputError as error:
-            item.refusal = str(error)
+def _readable(items: list[_Item]) -> list[bytes]:
+    return [item.raw or b"" for item in items if not item.refusal]
