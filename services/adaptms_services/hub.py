@@ -4,8 +4,8 @@ import gc
 import sys
 import threading
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -59,9 +59,12 @@ class Hub:
     asked, and nothing in the background before `start_scoring`, `wait` or `settle`.
     """
 
-    def __init__(self, home: Path, *, serving: bool = False, scorers: int = 1) -> None:
+    def __init__(
+        self, home: Path, *, serving: bool = False, scorers: int = 1, start: bool = True
+    ) -> None:
         self.home, self.serving = home, serving
-        self._store = store = Store(home)
+        with _uncollected(for_good=serving):
+            self._store = store = Store(home)
         # For transports: the jobs to hand out, and a place for their shutdown, which comes first.
         self.dispatcher = Dispatcher(store, yields_to_new_samples=serving)
         self.on_close = ExitStack()
@@ -95,11 +98,9 @@ class Hub:
         if serving:
             # A sample passes through several threads; by default each hand-over can take 5 ms.
             sys.setswitchinterval(0.001)
-            # A full collection walks the whole state: 170 ms at 10,000 samples, with all at rest.
-            gc.freeze()
             gc.set_threshold(50_000, 20, 100)
-            self.start_scoring()
-            self._timer.start()
+            if start:
+                self.start()
 
     def __enter__(self) -> Self:
         return self
@@ -115,6 +116,11 @@ class Hub:
     def listening(self, listener: Listener) -> AbstractContextManager[None]:
         """Have events told as they are recorded. A listener only takes note, and returns."""
         return self._store.listening(listener)
+
+    def start(self) -> None:
+        """Begin a serving hub's own work, once. It starts by looking at every sample."""
+        self.start_scoring()
+        self._timer.start()
 
     def start_scoring(self) -> LocalScorers:
         """Start the hub's own scorers, once."""
@@ -183,3 +189,17 @@ class Hub:
             self._controls.notice(recorded)
         finally:
             self.dispatcher.notice(recorded)
+
+
+@contextmanager
+def _uncollected(*, for_good: bool) -> Iterator[None]:
+    """Looking for garbage would walk what is loaded again and again: 170 ms at 10,000 samples."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+        if for_good:
+            gc.freeze()
+    finally:
+        if collecting:
+            gc.enable()

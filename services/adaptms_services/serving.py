@@ -63,8 +63,8 @@ def serve(
         listen = cache(lambda: stack.enter_context(_listen(host, port)))
 
         def take() -> Hub:
-            listen()  # a hub starts work at once, so a port in use must be found out first
-            return Hub(home, serving=True, scorers=scorers)
+            listen()  # a port in use is found out before a large store is read
+            return Hub(home, serving=True, scorers=scorers, start=False)
 
         hub = open_home(home, take)
         if isinstance(hub, Client):
@@ -75,6 +75,7 @@ def serve(
         listener = listen()
         hosts = [*allowed_hosts, host]
         app = create_app(hub, allowed_hosts=hosts, max_upload_bytes=max_upload_bytes)
+        hub.start()  # no sooner: in a large store, its work would hold up the app's making
         _connect(app, hub, redis)
         for folder in [watch] if isinstance(watch, Path) else watch or ():
             _watch(hub, folder, QUIET_SECONDS if quiet_seconds is None else quiet_seconds, options)

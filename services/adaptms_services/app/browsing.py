@@ -1,6 +1,5 @@
 """Look through the store: lists of samples, the values of their columns, a model's own scores."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
@@ -11,6 +10,7 @@ from adaptms.domain.names import category
 from adaptms.domain.records import TaskRecord
 from adaptms.domain.state import State
 from adaptms.domain.types import Floats, Metadata, Truth
+from adaptms.store.listing import Listed, Wanted
 from adaptms.store.store import Store
 from adaptms_services.answers.browsing import Filters, Found, SampleRow, Tally
 from adaptms_services.scoring.worker import Scorer
@@ -52,39 +52,40 @@ class Browsing:
 
     def search(self, filters: Filters, number: int, size: int) -> Found:
         """One page of the samples; for a `number` past the end, the last."""
-        stored = len(self._store.samples)
-        found = None if filters == Filters() else self.matching(filters)
-        matching = stored if found is None else len(found)
-        pages = max(-(-matching // size), 1)
-        start = (min(number, pages) - 1) * size
-        ids = islice(self._store.samples.newest() if found is None else found, start, start + size)
+        found = self._page(filters, (number - 1) * size, size)
+        total = found.total or (number > 1 and self._page(filters, 0, 1).total)
+        if number > (pages := max(-(-total // size), 1)):
+            return self.search(filters, pages, size)
         return Found(
-            rows=self.rows(ids),
-            matching=matching,
-            stored=stored,
-            number=min(number, pages),
+            rows=self.rows(found.sample_ids),
+            matching=total,
+            stored=len(self._store.samples),
+            number=number,
             pages=pages,
         )
 
     def matching(self, filters: Filters) -> list[str]:
-        """In the order asked for. It passes over every sample, but parses no result."""
-        store, about = self._store, self._store.samples.metadata
-        found: Iterable[str] = store.samples.newest()
-        records = [store.tasks.find(filters.task)] if filters.task else list(store.tasks)
-        if filters.task or filters.status:
-            stand = (pair for r in records for pair in store.releases.statuses(r.name).items())
-            having = {sample_id for sample_id, own in stand if filters.status in ("", own)}
-            found = (s for s in found if s in having)
-        if filters.column:
-            wanted, folded = category(filters.value), cache(category)
-            found = (s for s in found if folded(about(s).get(filters.column, "")) == wanted)
-        if words := set(filters.q.casefold().split()):
-            texts = ((s, "\n".join([s, *about(s).values()]).casefold()) for s in found)
-            found = (s for s, said in texts if all(map(said.__contains__, words)))
-        if not (filters.sort and records):
-            return list(found)
-        ranks, sign = store.releases.ranks(records[0].name), -1 if filters.sort == "highest" else 1
-        return sorted(found, key=lambda s: sign * ranks[s] if s in ranks else math.inf)
+        """All of them, in the order asked for."""
+        return self._page(filters, 0, len(self._store.samples)).sample_ids
+
+    def _page(self, filters: Filters, start: int, size: int) -> Listed:
+        store = self._store
+        start = min(start, stored := len(store.samples))
+        if filters == Filters():
+            return Listed(list(islice(store.samples.newest(), start, start + size)), stored)
+        tasks = [
+            r.name for r in ([store.tasks.find(filters.task)] if filters.task else store.tasks)
+        ]
+        wanted = Wanted(
+            words=set(filters.q.split()),
+            column=filters.column,
+            value=filters.value,
+            tasks=tasks if filters.task or filters.status else None,
+            status=filters.status,
+            sort=filters.sort,
+            sort_task=next(iter(tasks), ""),
+        )
+        return store.listing.find(wanted, start, size)
 
     def arriving(self, count: int) -> list[str]:
         """The samples of the latest runs, be those their first or not."""
@@ -99,11 +100,11 @@ class Browsing:
     def newest(self, count: int, label: str = "") -> list[str]:
         """Measured samples. Those without `label` come first: they are what a task is for."""
         samples = self._store.samples
-        latest = islice(samples.newest(), _LOOKED_AT if label else count)
-        again = (measured.sample_id for measured in samples.revised[-count:])
-        runs = filter(None, map(samples.get, {*latest, *again}))
-        names = [run.sample_id for run in sorted(runs, key=lambda run: -run.measurement.seq)]
-        return sorted(names, key=lambda name: label in samples.metadata(name))[:count]
+        unlabelled = (
+            s for s in islice(samples.last_measured(), _LOOKED_AT) if label not in s.metadata
+        )
+        runs = chain(islice(unlabelled, count), islice(samples.last_measured(), count))
+        return list(dict.fromkeys(run.sample_id for run in runs))[:count]
 
     def metadata(self) -> Mapping[str, Metadata]:
         """What is known of every sample."""

@@ -41,20 +41,18 @@ class Reviews:
         if task:
             store.tasks.find(task)
 
-        def is_wanted(c: Changed) -> bool:
-            asked = (task or c.task) == c.task and (sample_ids is None or c.sample_id in sample_ids)
-            return asked and (acknowledged or self._is_undiagnosed(c))
-
-        reviews = store.reviews
-        every = (
-            filter(is_wanted, reviews.acknowledged()) if acknowledged else reviews.open(is_wanted)
-        )
-        found = [c for c in every if change in (None, _kind(c))]
+        every = store.reviews.acknowledged() if acknowledged else store.reviews.undiagnosed()
+        found = [
+            c
+            for c in every
+            if (task or c.task) == c.task and (sample_ids is None or c.sample_id in sample_ids)
+            if change is None or change == _kind(c)
+        ]
         pressing = [c for c in found if acknowledged or change or self._needs_action(c)]
         found, aside = pressing, len(found) - len(pressing)
         later = sorted((c for c in found if cursor is None or _place(c) < cursor), key=_place)
         page = page_of(later[: -limit - 2 : -1], limit, _place)
-        entries = {entry.seq: entry for entry in store.history.get([c.seq for c in page.items])}
+        entries = store.history.get_often([c.seq for c in page.items])
         items = [
             Review(
                 **vars(entries[c.seq].shown()),
@@ -122,18 +120,6 @@ class Reviews:
     def _needs_action(self, changed: Changed) -> bool:
         released = self._store.releases.released(changed.task, changed.sample_id) is not None
         return needs_action(_kind(changed), changed.why, released=released)
-
-    def _is_undiagnosed(self, changed: Changed) -> bool:
-        """Whether the task still asks, and none of the subject's samples has the answer."""
-        samples, record = self._store.samples, self._store.tasks.ever()[changed.task]
-        task, own = (record.model or record).task, samples.metadata(changed.sample_id)
-        if task.class_of(own) is not None:  # most are, and this is quick to see
-            return False
-        subject = own.get("subject")
-        theirs = samples.of_subject(subject) if subject else [changed.sample_id]
-        return not record.removed and all(
-            task.class_of(samples.metadata(s)) is None for s in theirs
-        )
 
 
 def _kind(changed: Changed) -> Change:

@@ -98,8 +98,8 @@ class Worklist:
         return list(found.values())
 
     def _origins(self, task: str) -> set[Origin]:
-        about, statuses = self._store.samples.metadata, self._store.releases.statuses(task)
-        scored = (about(name) for name, status in statuses.items() if status != "no_call")
+        stand = ((s, self._store.releases.ranked(task, s.sample_id)) for s in self._store.samples)
+        scored = (sample.metadata for sample, own in stand if own and own.status != "no_call")
         spelt = {(own.get("site"), own.get("instrument")): own for own in scored}
         return set(map(origin_of, spelt.values()))
 

@@ -96,6 +96,8 @@ def _unpack(packed: _Packed) -> list[Read]:
         return numbering.note(made, run.numbers)
 
     return [
-        replace(read, measurement=measurement(run)) if run and isinstance(read, SampleEvent) else read
+        replace(read, measurement=measurement(run))
+        if run and isinstance(read, SampleEvent)
+        else read
         for read, run in packed.events
     ]

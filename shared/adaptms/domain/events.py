@@ -131,16 +131,21 @@ def class_of(kind: str) -> type[Event]:
 
 
 def read_event(
-    body: Json, seq: int, at: str, actor: str, kind: str, sample_id: str | None, task: str | None
+    body: str, seq: int, at: str, actor: str, kind: str, sample_id: str | None, task: str | None
 ) -> Event:
-    """From an entry's parsed body, which is used up. Raises for what no release has written."""
+    """From an entry's JSON. Raises for what no release has written."""
     cls = class_of(kind)
-    if (version := body.pop(_VERSION, 1)) > cls.stored_version:
-        raise ValueError(f"it has version {version}, from a later adaptms")
-    if version < cls.stored_version:
-        body = cls.upgraded(body, version)
-    body.update(seq=seq, at=at, actor=actor, sample_id=sample_id or "", task_name=task or "")
-    return cls.model_validate(body)
+    if cls.stored_version == 1 and f'"{_VERSION}":' not in body:
+        event = cls.model_validate_json(body)
+    else:
+        fields = orjson.loads(body)
+        if (version := fields.pop(_VERSION, 1)) > cls.stored_version:
+            raise ValueError(f"it has version {version}, from a later adaptms")
+        is_older = version < cls.stored_version
+        event = cls.model_validate(cls.upgraded(fields, version) if is_older else fields)
+    # In place, as nobody has it yet: a start reads two entries for every sample.
+    vars(event).update(seq=seq, at=at, actor=actor, sample_id=sample_id or "", task_name=task or "")
+    return event
 
 
 class ProteinsNumbered(Event):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import orjson
 from pydantic import Field
 
 from adaptms.domain.events import Event, Kind, read_event
@@ -37,7 +38,7 @@ class LedgerEntry(Value):
         if self.erased:
             return None
         header = self.seq, self.at, self.actor, self.kind, self.sample_id, self.task
-        return read_event(dict(self.body), *header)
+        return read_event(orjson.dumps(self.body).decode(), *header)
 
 
 class _Row(Value):

@@ -32,7 +32,8 @@ def number(text: str | None) -> float | None:
 @lru_cache(maxsize=65_536)
 def category(text: str) -> str:
     """The form in which values are compared: as `fold`, and a spreadsheet's `1.0` is `1`."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(text))
+    folded = fold(text)
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", folded) if ".0" in folded else folded
 
 
 def is_generic(name: str) -> bool:
@@ -47,8 +48,8 @@ def qualify(name: str, source: str) -> str:
 
 def unqualified(sample_id: str) -> str:
     """The generic name inside a qualified sample id; any other id as it is."""
-    name = sample_id.rpartition(":")[2]
-    return name if is_generic(name) else sample_id
+    _, colon, name = sample_id.rpartition(":")
+    return name if colon and is_generic(name) else sample_id
 
 
 def spellings(values: Iterable[str]) -> list[str]:

@@ -19,7 +19,7 @@ StoredRow = tuple[int, str, str, str, str | None, str | None, str]
 def event_of(row: StoredRow) -> Event:
     """What it records."""
     try:
-        return read_event(orjson.loads(row[6]), *row[:6])
+        return read_event(row[6], *row[:6])
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise StoreError(damage(row, error)) from error
 
@@ -59,7 +59,7 @@ class Entry:
 
     def event(self) -> Event | None:
         """What it records; None once erased."""
-        return read_event(orjson.loads(self.body), *self._header()) if self.body else None
+        return read_event(self.body, *self._header()) if self.body else None
 
     def row(self) -> StoredRow:
         return *self._header(), self.body or ""

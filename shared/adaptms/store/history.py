@@ -40,6 +40,7 @@ class History:
         self._ledger = ledger
         self._recent: dict[int, Entry] = {}
         self._recent_bytes = 0
+        self._shown: dict[int, Entry] = {}
         self._by_kind: dict[str, array[int]] = {
             kind: array("q") for kind in Kind
         } | ledger.seqs_by_kind()
@@ -63,6 +64,14 @@ class History:
         """Entries without their payloads, in order."""
         pages = map(among, pages_of(seqs))
         return [entry for page in pages for entry in self._ledger.select(f"{page} ORDER BY seq")]
+
+    def get_often(self, seqs: Collection[int]) -> dict[int, Entry]:
+        """The same by number, for a page that changes little: scattered entries are slow to read."""
+        last = self._shown
+        found = {seq: last[seq] for seq in seqs if seq in last}
+        found |= {entry.seq: entry for entry in self.get([s for s in seqs if s not in found])}
+        self._shown = found if len(last) > _PAGE else last | found
+        return found
 
     def walk(self, last: int) -> Iterator[Entry]:
         """Every entry up to `last`, without payloads."""
@@ -101,10 +110,14 @@ class History:
         )  # fmt: skip
         return [seq for (seq,) in rows]
 
+    def seqs_of(self, cls: type[Event], after: int = 0) -> list[int]:
+        """The numbers of the entries of one class, in no set order."""
+        seqs = (self._by_kind[kind] for kind in kinds_of(cls))
+        return [seq for own in seqs for seq in own[bisect_right(own, after) :]]
+
     def events(self, cls: type[E], *, after: int = 0, task: str | None = None) -> list[E]:
         """The events of one class that have not been erased, in order."""
-        seqs = (self._by_kind[kind] for kind in kinds_of(cls))
-        entries = self.get([seq for own in seqs for seq in own[bisect_right(own, after) :]])
+        entries = self.get(self.seqs_of(cls, after))
         events = (entry.event() for entry in entries if task in (None, entry.task))
         return [event for event in events if isinstance(event, cls)]
 
@@ -182,7 +195,7 @@ class History:
         for entry in entries:
             self._by_kind[entry.kind].append(entry.seq)
             if entry.kind == Kind.ERASED:
-                self._recent, self._recent_bytes = {}, 0
+                self._recent, self._recent_bytes, self._shown = {}, 0, {}
             elif entry.kind in _RECENT_KINDS:
                 self._recent[entry.seq] = entry
                 self._recent_bytes += _size(entry)

@@ -13,10 +13,9 @@ from adaptms.domain.events import (
     StateChanged,
 )
 from adaptms.domain.names import category
-from adaptms.domain.result import rank_of
 from adaptms.domain.rules.release import state_of
 from adaptms.domain.state import Stated
-from adaptms.store.results import Results
+from adaptms.store.results import Ranked, Results
 from adaptms.store.samples import Samples
 
 _OTHER_SUBJECT = "it was released for another subject than the sample now has: amend it"
@@ -74,20 +73,10 @@ class Releases:
             seqs = list(set(seqs).difference(self._results.seqs(theirs, name)))
         return sorted([*seqs, *(result.seq for result in signed)])
 
-    def statuses(self, task: str) -> dict[str, str]:
-        """Of the result that stands for each sample."""
-        released = list(self._released.get(task, {}).items())
-        return self._results.statuses(task) | {name: own.result.status for name, own in released}
-
-    def ranks(self, task: str) -> dict[str, float]:
-        """The `rank_of` the result that stands for each sample, if it has one."""
-        ranks = self._results.ranks(task)
-        for name, (_, result) in list(self._released.get(task, {}).items()):
-            if (rank := rank_of(result.probabilities, result.estimate)) is None:
-                ranks.pop(name, None)
-            else:
-                ranks[name] = rank
-        return ranks
+    def ranked(self, task: str, sample_id: str) -> Ranked | None:
+        """As `standing`, without reading it."""
+        release = self.released(task, sample_id)
+        return Ranked.of(release.result) if release else self._results.ranked(task, sample_id)
 
     def state(self, seq: int) -> Stated:
         """The present state of the result in an entry."""

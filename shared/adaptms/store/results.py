@@ -1,45 +1,39 @@
 """The results: each sample's first and latest in brief, and any of them whole."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from functools import lru_cache
 from sys import intern
-from typing import NamedTuple, cast
+from typing import NamedTuple, get_args
 
 from adaptms.domain.errors import NotFoundError
 from adaptms.domain.events import Erased, Event, Kind, RescoreRequested, ResultIssued
-from adaptms.domain.result import Recorded
+from adaptms.domain.outcome import Status
+from adaptms.domain.result import Recorded, rank_of
 from adaptms.domain.rules.changes import NEW_MODEL
 from adaptms.domain.rules.due import Reported
 from adaptms.domain.task import Task
-from adaptms.store.entries import StoredRow, event_of
+from adaptms.store.briefs import Briefs
+from adaptms.store.entries import StoredRow
 from adaptms.store.history import History
 from adaptms.store.ledger import Ledger
+from adaptms.store.loading import Scored
 from adaptms.store.samples import Samples
 from adaptms.store.whole_results import WholeResults
 
-_STATUS = re.compile('"status":"(\\w+)"')
-_RANK = re.compile(r'"(?:probabilities":\{"(?:[^"\\]|\\.)*":([^,]+)|estimate":\{"value":([^,]+))')
-_REMAINDER = ',"remainder":{'  # the last field, and half of a body: only the whole result needs it
+_STATUSES = {status: status for status in get_args(Status)}  # one text for all
 _BY_INDEX = 100  # samples: for more, a pass over the ledger is quicker
 
 
-class _Held(NamedTuple):
-    """A result as its entry has it: a third of the memory, and no time to load."""
+class Ranked(NamedTuple):
+    """What lists filter and sort a result by."""
 
     seq: int
-    at: str
-    actor: str
-    sample_id: str
-    task: str
-    body: str
-    status: str
+    status: Status
+    rank: float | None
 
-
-def _parse(held: _Held) -> ResultIssued:
-    seq, at, actor, sample_id, task, body, _ = held
-    return cast(ResultIssued, event_of((seq, at, actor, Kind.RESULT, sample_id, task, body)))
+    @classmethod
+    def of(cls, result: ResultIssued) -> "Ranked":
+        return cls(result.seq, result.status, rank_of(result.probabilities, result.estimate))
 
 
 class Results:
@@ -50,53 +44,45 @@ class Results:
     ) -> None:
         self.whole = whole
         self._ledger, self._history, self._samples = ledger, history, samples
-        self._first: defaultdict[str, dict[str, _Held]] = defaultdict(dict)
-        self._latest: defaultdict[str, dict[str, _Held]] = defaultdict(dict)
-        self._latest_at: dict[int, _Held] = {}
+        self._briefs = Briefs(ledger)
+        self._first: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._latest: defaultdict[str, dict[str, Ranked]] = defaultdict(dict)
+        self._latest_seqs: dict[int, None] = {}
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)  # of their statuses
-        self._parsed = lru_cache(maxsize=4096)(_parse)
         self._requested: dict[tuple[str, str], int] = {}  # an empty sample id means all
         # By task and sample: the entry of a label, and the result that stood then.
         self._stood: dict[tuple[str, str], tuple[int, ResultIssued]] = {}
 
     def latest(self, task: str, sample_id: str) -> ResultIssued | None:
         """The last result that a sample was given. An earlier, released one may stand."""
-        held = self._latest.get(task, {}).get(sample_id)
-        return held and self._parsed(held)
+        own = self.ranked(task, sample_id)
+        return own and self._briefs.get(own.seq)
+
+    def ranked(self, task: str, sample_id: str) -> Ranked | None:
+        """The same, without reading it."""
+        return self._latest.get(task, {}).get(sample_id)
 
     def latest_at(self, seq: int) -> ResultIssued | None:
         """The result in an entry, if its sample has had none since."""
-        held = self._latest_at.get(seq)
-        return held and self._parsed(held)
+        return self._briefs.get(seq) if seq in self._latest_seqs else None
 
     def all_latest(self, task: str) -> Iterator[ResultIssued]:
         """The same for every sample."""
-        return map(_parse, list(self._latest.get(task, {}).values()))
+        seqs = [own.seq for own in list(self._latest.get(task, {}).values())]
+        return filter(None, map(self._briefs.read, seqs))
 
     def counts(self, task: str) -> Counter[str]:
         """How many samples' latest results have each status."""
         return +Counter(dict(self._counts.get(task, {})))
 
-    def statuses(self, task: str) -> dict[str, str]:
-        """Each sample's latest."""
-        return {held.sample_id: held.status for held in list(self._latest.get(task, {}).values())}
-
-    def ranks(self, task: str) -> dict[str, float]:
-        """The `rank_of` each sample's latest, if it has one. Parsing all would take seconds."""
-        return {
-            held.sample_id: 1 - float(found[1]) if found[1] else float(found[2])
-            for held in list(self._latest.get(task, {}).values())
-            if (found := _RANK.search(held.body))
-        }
-
     def first(self, task: str, sample_id: str) -> ResultIssued | None:
         """The earliest result that a sample had."""
-        held = self._first.get(task, {}).get(sample_id)
-        return held and self._parsed(held)
+        seq = self._first.get(task, {}).get(sample_id)
+        return self._briefs.get(seq) if seq else None
 
     def all_first(self, task: str) -> Iterator[ResultIssued]:
         """The same for every sample, in order of issue."""
-        return map(_parse, list(self._first.get(task, {}).values()))
+        return filter(None, map(self._briefs.read, list(self._first.get(task, {}).values())))
 
     def stood(self, task: Task, sample_ids: Iterable[str]) -> dict[str, ResultIssued]:
         """Each one's last result from before its label, or else its first. Never a member's."""
@@ -149,7 +135,7 @@ class Results:
         if not superseded and as_of is None:
             tasks = [task] if task else list(self._latest)
             if sample_ids is None and tasks == list(self._latest):
-                return list(self._latest_at)  # which were put there in order
+                return sorted(self._latest_seqs)  # which are nearly in order
             latest = [self._latest.get(name, {}) for name in tasks]
             if sample_ids is None:
                 return sorted(held.seq for own in latest for held in list(own.values()))
@@ -201,22 +187,21 @@ class Results:
         events = (entry.event() for entry in self._history.get([seq for (seq,) in rows[-limit:]]))
         return len(rows), [event for event in events if isinstance(event, ResultIssued)]
 
-    def hold(self, row: StoredRow) -> None:
+    def restore(self, scored: Iterable[Scored]) -> None:
+        """For the store, before it folds: the results that there were when it was opened."""
+        for task, sample_id, first, latest, status, rank, is_folded in scored:
+            self._first[task][sample_id := intern(sample_id)] = first
+            self._briefs.want(first)
+            if not is_folded:
+                self._briefs.want(latest)
+                self._follow(task, sample_id, Ranked(latest, _STATUSES[status], rank))
+
+    def hold(self, result: ResultIssued, row: StoredRow) -> None:
         """For the store: a result has been issued."""
-        seq, at, actor, _, sample_id, task, body = row
-        status = intern(found[1]) if (found := _STATUS.search(body)) else ""
-        brief, cut, _ = body.partition(_REMAINDER)
-        body = brief + "}" if cut else body
-        sample_id, task = intern(sample_id or ""), intern(task or "")
-        held = _Held(seq, intern(at), intern(actor), sample_id, task, body, status)
-        latest = self._latest[task]
-        self._latest_at[seq], before = held, latest.get(sample_id)
-        latest[sample_id] = held
-        self._counts[task][status] += 1
-        if before:
-            self._let_go(before)
-        else:
-            self._first[task][sample_id] = held
+        task, sample_id = result.task_name, intern(result.sample_id)
+        self._briefs.keep(result, row)
+        self._first[task].setdefault(sample_id, result.seq)
+        self._follow(task, sample_id, Ranked.of(result))
 
     def apply(self, event: Event) -> None:
         """For the store: fold in the next event."""
@@ -228,10 +213,22 @@ class Results:
                 self._stood = {}
                 for task, latest in self._latest.items():
                     for sample_id in latest.keys() & event.samples:
-                        self._let_go(latest.pop(sample_id))
-                        del self._first[task][sample_id]
-                self._parsed.cache_clear()
+                        self._let_go(task, own := latest.pop(sample_id))
+                        self._briefs.drop(own.seq)
+                for first in self._first.values():
+                    for sample_id in first.keys() & event.samples:
+                        self._briefs.drop(first.pop(sample_id))
 
-    def _let_go(self, held: _Held) -> None:
-        del self._latest_at[held.seq]
-        self._counts[held.task][held.status] -= 1
+    def _follow(self, task: str, sample_id: str, latest: Ranked) -> None:
+        before = self._latest[task].get(sample_id)
+        self._latest_seqs[latest.seq] = None
+        self._latest[task][sample_id] = latest
+        self._counts[task][latest.status] += 1
+        if before:
+            self._let_go(task, before)
+            if before.seq != self._first[task][sample_id]:
+                self._briefs.drop(before.seq)
+
+    def _let_go(self, task: str, latest: Ranked) -> None:
+        del self._latest_seqs[latest.seq]
+        self._counts[task][latest.status] -= 1

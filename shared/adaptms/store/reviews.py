@@ -1,11 +1,14 @@
 """Changed calls: each sample's result against the one that a person last had."""
 
 from collections.abc import Callable
+from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from adaptms.domain.events import (
     CallChanged,
     ChangeAcknowledged,
+    Described,
     Erased,
     Event,
     ResultIssued,
@@ -14,6 +17,8 @@ from adaptms.domain.events import (
 from adaptms.domain.result import Why
 from adaptms.domain.rules.changes import Said, call_changed
 from adaptms.store.results import Results
+from adaptms.store.samples import Samples
+from adaptms.store.tasks import Tasks
 
 _Key = tuple[str, str]  # task and sample
 
@@ -33,8 +38,9 @@ class Changed(NamedTuple):
 class Reviews:
     """It needs only the first and the latest of a sample's results, as the store loads them."""
 
-    def __init__(self, results: Results) -> None:
-        self._results = results
+    def __init__(self, samples: Samples, tasks: Tasks, results: Results) -> None:
+        self._samples, self._tasks, self._results = samples, tasks, results
+        self._undiagnosed: Callable[[], list[Changed]] | None = None  # until an event bears on it
         self._changes: dict[int, Changed] = {}
         self._changing: set[str] = set()  # the ids of their results
         self._acknowledged: dict[int, Changed] = {}
@@ -62,12 +68,20 @@ class Reviews:
             if now and call_changed(change.before, now)
         ]
 
+    def undiagnosed(self) -> list[Changed]:
+        """Of those, where the task still asks and none of the subject's samples has the answer."""
+        self._undiagnosed = found = self._undiagnosed or cache(
+            lambda: self.open(self._is_undiagnosed)
+        )
+        return found()
+
     def acknowledged(self) -> list[Changed]:
         return list(self._acknowledged.values())
 
     def apply(self, event: Event) -> None:
         """For the store: fold in the next event, after the results have."""
         key = (event.task_name, event.sample_id)
+        was_open = key in self._open
         match event:
             case ResultIssued() if key in self._unseen:
                 self._compare(key, event)
@@ -80,6 +94,28 @@ class Reviews:
                 self._close(key)
             case Erased():
                 self._erase(set(event.samples))
+        if self._undiagnosed and (was_open or self._bears_on_open(event)):
+            self._undiagnosed = None
+
+    def _is_undiagnosed(self, changed: Changed) -> bool:
+        record, about = self._tasks.ever()[changed.task], self._samples.metadata
+        task = (record.model or record).task
+        if record.removed or task.class_of(about(changed.sample_id)) is not None:
+            return False
+        return all(task.class_of(about(s)) is None for s in self._same_subject(changed.sample_id))
+
+    def _same_subject(self, sample_id: str) -> list[str]:
+        subject = self._samples.metadata(sample_id).get("subject")
+        return self._samples.of_subject(subject) if subject else [sample_id]
+
+    def _bears_on_open(self, event: Event) -> bool:
+        """Nearly all that does not is a new sample, and its results."""
+        if not isinstance(event, Described):
+            return not event.sample_id or (event.task_name, event.sample_id) in self._open
+        theirs = product(self._tasks.ever(), self._same_subject(event.sample_id))
+        return self._samples.was_described_again(event.sample_id) or not self._open.isdisjoint(
+            theirs
+        )
 
     def _change(self, key: _Key, event: CallChanged) -> None:
         before = Said(event.previous_status, event.previous_call, event.previous_estimate)

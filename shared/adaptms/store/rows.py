@@ -74,13 +74,13 @@ def insert(connection: Connection, entries: Iterable[Entry]) -> None:
         key = result_key(found) if (found := result_id(entry)) else None
         ledger.append((*_HEADER(entry), body, payload, entry.digest, entry.hash, key))
     if not (pieces or measured):
-        _append(connection, "ledger", ledger)
+        append(connection, "ledger", ledger)
         return
     connection.begin()
     try:
-        _append(connection, "pieces", pieces)
+        append(connection, "pieces", pieces)
         _append_measured(connection, measured)
-        _append(connection, "ledger", ledger)
+        append(connection, "ledger", ledger)
     except BaseException:
         with suppress(duckdb.Error):
             connection.rollback()
@@ -128,7 +128,7 @@ def _parts(whole: Any, size: int) -> list[tuple[int, Any]]:
     return [(start, whole[start : start + size]) for start in range(0, len(whole), size)]
 
 
-def _append(connection: Connection, table: str, rows: Sequence[Row]) -> None:
+def append(connection: Connection, table: str, rows: Sequence[Row]) -> None:
     if rows:
         # The appender writes its rows in one statement as it closes, and none after an error.
         with connection.appender(table) as appender:
@@ -138,7 +138,7 @@ def _append(connection: Connection, table: str, rows: Sequence[Row]) -> None:
 def _append_measured(connection: Connection, rows: Sequence[Row]) -> None:
     lengths = [len(row[2]) for row in rows]
     if not rows or (sum(lengths) < _ARROW_VALUES and "pyarrow" not in sys.modules):
-        _append(connection, "measured", rows)
+        append(connection, "measured", rows)
         return
     import pyarrow as pa
 

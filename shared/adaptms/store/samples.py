@@ -2,7 +2,7 @@
 
 import hashlib
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from sys import intern
 
@@ -14,24 +14,21 @@ from adaptms.domain.names import category, unqualified
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.corrections import is_outdated
 from adaptms.domain.sample import Measurement, is_reference
-from adaptms.domain.source import SheetSource
+from adaptms.domain.source import SheetSource, Source
 from adaptms.domain.types import Metadata
 from adaptms.store.history import History
 from adaptms.store.vocabulary import Vocabulary
 
-_FIELDS_GIVEN: dict[frozenset[str], set[str]] = {}
+_ALL_FIELDS = {cls: set(cls.model_fields) for cls in (Measured, Described, Source)}
 
 
-def _slim(event: Event) -> None:
+def _slim(event: Measured | Described) -> None:
     """Share what repeats. pydantic's set of the fields given is alone 40% of an event's memory."""
     fields = vars(event)
     for name in ("at", "actor", "sample_id"):
         fields[name] = intern(fields[name])
-    if isinstance(event, Described):
-        event.metadata.update({column: intern(text) for column, text in event.metadata.items()})
-    given = event.model_fields_set
-    shared = _FIELDS_GIVEN.setdefault(frozenset(given), given)
-    object.__setattr__(event, "__pydantic_fields_set__", shared)
+    for value in (event, event.source) if isinstance(event, Measured) else (event,):
+        object.__setattr__(value, "__pydantic_fields_set__", _ALL_FIELDS[type(value)])
 
 
 class Samples:
@@ -104,8 +101,14 @@ class Samples:
     def after(self, seq: int) -> Iterator[Snapshot]:
         """The samples whose present measurement came after an entry, in that order."""
         seqs = self._measured_seqs
-        for i in range(bisect_right(seqs, seq), len(seqs)):
-            measured = self._measured_at.get(seqs[i])
+        return self._measured_in(map(seqs.__getitem__, range(bisect_right(seqs, seq), len(seqs))))
+
+    def last_measured(self) -> Iterator[Snapshot]:
+        """All of them, from the one whose present measurement came last."""
+        return self._measured_in(reversed(self._measured_seqs))
+
+    def _measured_in(self, seqs: Iterable[int]) -> Iterator[Snapshot]:
+        for measured in map(self._measured_at.get, seqs):
             sample = self.get(measured.sample_id) if measured else None
             if sample and sample.measurement is measured:
                 yield sample
@@ -168,6 +171,10 @@ class Samples:
             del versions[-1], values[-1]
         return versions[-1] if values and values[-1] else None
 
+    def was_described_again(self, sample_id: str) -> bool:
+        """Whether what was first known of it has been changed or added to."""
+        return len(self._described.get(sample_id, ())) > 1
+
     def is_erased(self, sample_id: str, subject: str | None = None) -> bool:
         """Whether the sample, or that subject, may not be stored again."""
         return sample_id in self.erased or self._is_among(subject, self._erased_subjects)
@@ -220,7 +227,8 @@ class Samples:
 
     def _describe(self, event: Described) -> None:
         sample_id = event.sample_id
-        self._leave_subject(sample_id)
+        if sample_id in self._metadata:
+            self._leave_subject(sample_id)
         self._described_at[event.seq] = event
         if event.dropped:
             # Its entries remain, so its subject's erasure must still find it.

@@ -17,8 +17,8 @@ Connection = duckdb.DuckDBPyConnection
 FORMAT = 2
 _BLOCK_BYTES = 2**15
 MEMORY_LIMIT = "384MB"  # it is a cache: the default would take 80% of the machine
-# Of write-ahead log, before DuckDB moves it into the file. That holds writes for a tenth of a second,
-# however little there is.
+# Of write-ahead log, before DuckDB moves it into the file. That holds writes for a tenth of a
+# second, however little there is.
 CHECKPOINT_AT = "SET checkpoint_threshold = '64MiB'"
 
 # Rows are in the order of `seq`, so the bounds of each row group find an entry. An index on

@@ -1,21 +1,24 @@
 """The store: events go in through a transaction, and typed queries give what they add up to."""
 
-import gc
 import logging
 import secrets
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Protocol
 
 from adaptms.domain.errors import StoreError
 from adaptms.domain.events import (
     ArtifactStored,
+    Described,
     EntriesLost,
     Erased,
     Event,
     Kind,
+    Measured,
     ResultIssued,
+    Signed,
     StateChanged,
     kinds_of,
 )
@@ -28,7 +31,8 @@ from adaptms.store.entries import Draft, StoredRow, damage, event_of
 from adaptms.store.history import History
 from adaptms.store.home import is_read_only, own
 from adaptms.store.ledger import Ledger
-from adaptms.store.loading import the_present
+from adaptms.store.listing import Listing
+from adaptms.store.loading import scored_samples, to_fold
 from adaptms.store.qc import Qc
 from adaptms.store.releases import Releases
 from adaptms.store.remainders import remainder_of
@@ -56,6 +60,10 @@ _NO_NEWS_FOR_A_REFRESH = (
 EXAMINED = "examined_for_twins"  # a setting: up to which entry
 
 Listener = Callable[[Sequence[Event]], None]
+
+
+class _Part(Protocol):
+    def apply(self, event: Event) -> None: ...
 
 
 class Transaction:
@@ -123,10 +131,16 @@ class Store:
             self.results = Results(self._ledger, self.history, self.samples, whole)
             self.qc = Qc(self.samples)
             self.releases = Releases(self.samples, self.results, holds=(self.qc, self.twins))
-            self.reviews = Reviews(self.results)
+            self.reviews = Reviews(self.samples, self.tasks, self.results)
+            self.listing = Listing(self.samples, self.tasks, self.releases)
+            opened.callback(self.listing.close)
             self.tokens = Tokens()
             self.surveys = Surveys(self.samples)
             opened.callback(self.surveys.close)
+            self._parts: tuple[_Part, ...] = (
+                *(self.samples, self.conflicts, self.twins, self.tasks, self.results, self.qc),
+                *(self.releases, self.reviews, self.listing, self.tokens, self.surveys),
+            )
             self._load()
             self._recover()
             self._opened = opened.pop_all()
@@ -275,25 +289,14 @@ class Store:
             for (event, _), entry in zip(events, entries, strict=True)
         ]
         for event, entry in zip(recorded, entries, strict=True):
-            self._apply(event, entry.row())
+            self._apply(event, entry.row(), self._parts)
         self._head = self._ledger.head
         return recorded
 
-    def _apply(self, event: Event, row: StoredRow) -> None:
+    def _apply(self, event: Event, row: StoredRow, parts: Sequence[_Part]) -> None:
         if isinstance(event, ResultIssued):
-            self.results.hold(row)
-        for part in (
-            self.samples,
-            self.conflicts,
-            self.twins,
-            self.tasks,
-            self.results,
-            self.qc,
-            self.releases,
-            self.reviews,
-            self.tokens,
-            self.surveys,
-        ):
+            self.results.hold(event, row)
+        for part in parts:
             part.apply(event)
         if isinstance(event, EntriesLost):
             self.losses += (event,)
@@ -301,19 +304,15 @@ class Store:
             self.changed_seq = event.seq
 
     def _load(self) -> None:
-        collecting = gc.isenabled()
-        gc.disable()  # it would walk what has been loaded again and again, and find nothing
+        # Most of it is measurements and metadata, of which the other parts keep nothing.
+        sample_parts = self.samples, self.twins, self.qc, self.releases
+        self.results.restore(scored := scored_samples(self._ledger))
         try:
-            for row, told in the_present(self._ledger):
-                if told:
-                    self._apply(event_of(row), row)
-                else:
-                    self.results.hold(row)
+            for row in to_fold(self._ledger, scored, self.history.seqs_of(Signed)):
+                of_a_sample = isinstance(event := event_of(row), (Measured, Described))
+                self._apply(event, row, sample_parts if of_a_sample else self._parts)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise StoreError(damage(row, error)) from error
-        finally:
-            if collecting:
-                gc.enable()
         self._head = self._ledger.head
 
     def _random_setting(self, name: str) -> str:

@@ -168,7 +168,8 @@ class Twins:
 
     def _await(self, measured: Measured, seq: int) -> None:
         """Index and examine it afresh, because of entry `seq`."""
-        self._unindex(measured.sample_id)
+        if measured.revision > 1 or seq != measured.seq:
+            self._unindex(measured.sample_id)
         with self._indexing:
             self._unindexed[measured.sample_id] = measured
             if seq > self.examined_seq:

@@ -21,8 +21,8 @@ def test_a_stored_name_is_never_dropped_without_a_new_version(kind):
 def test_an_older_version_is_upgraded_and_a_later_one_refused():
     header = 7, "2026-01-01T00:00:00", "ana", "rolled_back", None, "disease"
     body = {"model_id": "new", "reason": "doubt", "evidence": {"asked_for": "old"}}
-    event = read_event(dict(body), *header)
+    event = read_event(json.dumps(body), *header)
     assert (event.asked_for, event.actor, event.task_name) == ("old", "ana", "disease")
-    assert read_event(json.loads(event.body()), *header) == event
+    assert read_event(event.body(), *header) == event
     with pytest.raises(ValueError, match="later adaptms"):
-        read_event(body | {"v": 99}, *header)
+        read_event(json.dumps(body | {"v": 99}), *header)

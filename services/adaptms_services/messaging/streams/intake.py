@@ -100,7 +100,7 @@ class Intake:
         """Unless it is waited for, the next batch is fetched and read meanwhile."""
         await self._stored()
         self._storing = asyncio.wrap_future(self._in_order.submit(work))
-        self._storing.add_done_callback(lambda done: done.exception() and self._stop.set())
+        self._storing.add_done_callback(lambda own: self._stop.set() if own.exception() else None)
         if wait:
             await self._stored()
 
