@@ -13,7 +13,8 @@ class OwnHub(Client):
     """It speaks the API like any other, except to score its owner's files where they lie."""
 
     def __init__(self, hub: Hub, token: str | None) -> None:
-        super().__init__("http://localhost", token or home_token(hub.home), _App(hub))
+        owner = home_token(hub.home)
+        super().__init__("http://localhost", token or owner, _App(hub, owner))
         self._hub, self._is_owner = hub, token is None
 
     def score(self, files: Files, sheet: Named | None = None, options: Query = None) -> ScoredFiles:
@@ -38,15 +39,17 @@ class OwnHub(Client):
 class _App(httpx.BaseTransport):
     """Put together at the first request."""
 
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, hub: Hub, home_token: str) -> None:
+        self._hub, self._token = hub, home_token
         self._started: httpx.BaseTransport | None = None
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         from adaptms_services.web.app import create_app
         from adaptms_services.web.in_process import InProcess
 
-        self._started = self._started or InProcess(create_app(self._hub, on_demand=True))
+        self._started = self._started or InProcess(
+            create_app(self._hub, on_demand=True, home_token=self._token)
+        )
         return self._started.handle_request(request)
 
     def close(self) -> None:

@@ -2,7 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from adaptms.domain.events import Measured, ResultIssued
+from adaptms.domain.events import ResultIssued
+from adaptms.domain.kept import Revision
 from adaptms.domain.outcome import Status
 from adaptms.domain.state import State
 from adaptms.domain.types import Metadata, Value
@@ -13,7 +14,7 @@ class SampleRow(Value):
 
     sample_id: str
     metadata: Metadata
-    measurement: Measured | None
+    measurement: Revision | None
     withdrawn: bool
     is_control: bool  # a pool or a blank, which gets no result
     results: dict[str, ResultIssued]

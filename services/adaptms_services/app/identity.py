@@ -7,11 +7,11 @@ from adaptms.domain.errors import InputError, NotFoundError
 from adaptms.domain.events import (
     ConflictSettled,
     Described,
-    Measured,
     RunHeld,
     Settlement,
     TwinsSeparated,
 )
+from adaptms.domain.kept import Revision
 from adaptms.domain.names import is_generic
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.changes import agree
@@ -211,7 +211,7 @@ class Identity:
         )
 
 
-def _brief(run: Measured | RunHeld, metadata: Metadata) -> RunBrief:
+def _brief(run: Revision | RunHeld, metadata: Metadata) -> RunBrief:
     return RunBrief(
         source=run.source.name,
         at=run.at,

@@ -8,6 +8,7 @@ from typing import IO, TYPE_CHECKING
 from adaptms.domain.errors import InputError, NotFoundError
 from adaptms.domain.events import Described, Kind
 from adaptms.domain.expressions import Where
+from adaptms.domain.kept import Description
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.membership import usable
 from adaptms.domain.sample import Sample, SampleEvent
@@ -172,9 +173,9 @@ class Samples:
         return dict(self._store.samples.vocabulary.genes)
 
 
-def _awaiting(row: Described) -> AwaitingRow:
+def _awaiting(row: Description) -> AwaitingRow:
     sheet = row.sheet.name if row.sheet else None
-    return AwaitingRow(sample_id=row.sample_id, at=row.at, sheet=sheet, metadata=row.metadata)
+    return AwaitingRow(sample_id=row.sample_id, at=row.at, sheet=sheet, metadata=dict(row.metadata))
 
 
 def _shown(sample: Snapshot) -> StoredSample:
@@ -182,5 +183,5 @@ def _shown(sample: Snapshot) -> StoredSample:
         sample_id=sample.sample_id,
         withdrawn=sample.withdrawn,
         metadata=dict(sample.metadata),
-        measurement=sample.measurement.model_copy(update={"fingerprint": ""}),
+        measurement=sample.measurement.shown(),
     )

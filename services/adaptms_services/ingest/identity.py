@@ -7,7 +7,8 @@ from pathlib import PureWindowsPath
 import numpy as np
 
 from adaptms.domain import fingerprint
-from adaptms.domain.events import Basis, HoldCause, Measured
+from adaptms.domain.events import Basis, HoldCause
+from adaptms.domain.kept import Revision
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules import revisions
 from adaptms.domain.rules.failed_runs import has_failed
@@ -142,7 +143,7 @@ def _control_run(
     )
 
 
-def _is_new_search(stored: Measured, event: SampleEvent) -> bool:
+def _is_new_search(stored: Revision, event: SampleEvent) -> bool:
     fields = {"engine_version", "library"}
     return stored.source.model_dump(include=fields) != event.source.model_dump(include=fields)
 
@@ -178,7 +179,7 @@ def _moved(event: SampleEvent, current: Snapshot, sample_id: str) -> SampleEvent
     return replace(event, sample_id=sample_id, metadata=own_metadata(event, current.metadata))
 
 
-def _is_repeat(measured: Measurement, stored: Measured) -> bool:
+def _is_repeat(measured: Measurement, stored: Revision) -> bool:
     return stored.hash == measured.hash and measured.quantity in (stored.quantity, UNSPECIFIED)
 
 

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
-from sys import intern
 
 from adaptms.domain import events as facts
 from adaptms.domain.rules.revisions import has_grown, is_plainly_same
@@ -137,8 +136,9 @@ def _take(store: Store, transaction: Transaction, placed: Placement, at: str | N
         return _keep_apart(store, transaction, placed)
     values, changes = news(samples, event)
     if values:
-        every = {**samples.metadata(sample_id), **values}
-        merged = {k: intern(v) for k, v in every.items() if v is not None}  # it is kept for good
+        merged = {
+            k: v for k, v in {**samples.metadata(sample_id), **values}.items() if v is not None
+        }
         if excess := limits.too_much_metadata(sample_id, samples.metadata(sample_id), merged):
             return Receipt(sample_id=sample_id, error=excess)
         transaction.add(

@@ -26,9 +26,9 @@ _MAX_SESSIONS = 10_000
 class Access:
     """The tokens that a hub answers to, and the sessions that were opened with them."""
 
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, hub: Hub, token: str | None = None) -> None:
         self._tokens = hub.tokens
-        self.home_token = home_token(hub.home)
+        self.home_token = token or home_token(hub.home)
         # What start-up prints may end up in a log, so it is worthless once the hub has stopped.
         self.link_token = new_token()
         # Cookies do not tell ports apart: two hubs on one machine need two names.

@@ -31,12 +31,14 @@ def create_app(
     *,
     console: bool | None = None,
     on_demand: bool = False,
+    home_token: str | None = None,
     allowed_hosts: Collection[str] = (),
     max_upload_bytes: int = MAX_UPLOAD_BYTES,
 ) -> FastAPI:
     """The API and, by default if the hub is serving, the console.
 
     `on_demand` is for a single command, which need not wait for routes that it does not call.
+    It brings the `home_token`, which a read-only home cannot keep.
     """
     # FastAPI's own docs pages are open to all, and load scripts from an outside host.
     app = FastAPI(
@@ -47,7 +49,7 @@ def create_app(
         dependencies=[Depends(strict_json)],
     )
     app.state.hub = hub
-    app.state.access = Access(hub)
+    app.state.access = Access(hub, home_token)
     app.state.redis = None  # the RedisLink, if there is one
     app.state.stopping = threading.Event()  # a response that never ends must look at this
     app.state.max_upload_bytes = max_upload_bytes

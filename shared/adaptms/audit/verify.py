@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 from adaptms.audit.findings import Findings
 from adaptms.audit.replay import compare
 from adaptms.domain.errors import InputError, StoreError
-from adaptms.domain.events import Kind, Measured, ResultIssued
+from adaptms.domain.events import Kind, ResultIssued
+from adaptms.domain.kept import Revision
 from adaptms.domain.ledger import Head, Verification
 from adaptms.store.entries import GENESIS, Entry
 from adaptms.store.replaying import Replayer
@@ -116,7 +117,7 @@ def _check_head(store: Store, findings: Findings, head: str) -> None:
 def _replay(
     store: Store, findings: Findings, replayer: Replayer, entries: Sequence[Entry], broken: set[int]
 ) -> None:
-    ready: list[tuple[Entry, ResultIssued, Measured]] = []
+    ready: list[tuple[Entry, ResultIssued, Revision]] = []
     for entry in entries:
         if not isinstance(issued := entry.event(), ResultIssued):
             continue  # erased since the chain was walked

@@ -16,7 +16,7 @@ from adaptms.domain.evidence import Alert, GateEvidence, Suspect, UsualLevels
 from adaptms.domain.names import category
 from adaptms.domain.outcome import IfNumeric, Quality, Status
 from adaptms.domain.qc import Control, Instrument, Position, Series
-from adaptms.domain.result import ResultBrief, ScoredMeasurement
+from adaptms.domain.result import ResultBrief
 from adaptms.domain.source import SheetSource, Source
 from adaptms.domain.standing import Basis as SiteBasis
 from adaptms.domain.standing import Drift, Origin, SiteStanding
@@ -130,22 +130,21 @@ def class_of(kind: str) -> type[Event]:
     return _CLASSES[kind]
 
 
+def fields_of(cls: type[Event], body: str) -> Json:
+    """An entry's JSON as the present version has it, under the stored names."""
+    fields: Json = orjson.loads(body)
+    if (version := fields.pop(_VERSION, 1)) > cls.stored_version:
+        raise ValueError(f"it has version {version}, from a later adaptms")
+    return cls.upgraded(fields, version) if version < cls.stored_version else fields
+
+
 def read_event(
     body: str, seq: int, at: str, actor: str, kind: str, sample_id: str | None, task: str | None
 ) -> Event:
     """From an entry's JSON. Raises for what no release has written."""
-    cls = class_of(kind)
-    if cls.stored_version == 1 and f'"{_VERSION}":' not in body:
-        event = cls.model_validate_json(body)
-    else:
-        fields = orjson.loads(body)
-        if (version := fields.pop(_VERSION, 1)) > cls.stored_version:
-            raise ValueError(f"it has version {version}, from a later adaptms")
-        is_older = version < cls.stored_version
-        event = cls.model_validate(cls.upgraded(fields, version) if is_older else fields)
-    # In place, as nobody has it yet: a start reads two entries for every sample.
-    vars(event).update(seq=seq, at=at, actor=actor, sample_id=sample_id or "", task_name=task or "")
-    return event
+    fields = fields_of(cls := class_of(kind), body)
+    fields.update(seq=seq, at=at, actor=actor, sample_id=sample_id or "", task_name=task or "")
+    return cls.model_validate(fields)
 
 
 class ProteinsNumbered(Event):
@@ -168,13 +167,6 @@ class Measured(Event):
     basis: Basis | None = Field(default=None, exclude_if=lambda basis: basis is None)
     fingerprint: str = Field(default="", exclude_if=lambda text: not text, repr=False)
     stream_place: _StreamPlace = None
-
-    @property
-    def scored(self) -> ScoredMeasurement:
-        """As a result names it."""
-        return ScoredMeasurement(
-            sha256=self.hash, revision=self.revision, quantity=self.quantity, seq=self.seq
-        )
 
 
 class Described(Event):

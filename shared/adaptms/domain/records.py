@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from adaptms.domain import events
 from adaptms.domain.calibrations import Calibrations, key_of
 from adaptms.domain.errors import NotFoundError
-from adaptms.domain.events import Activation, Decision, Measured, ModelBuilt, SiteCalibrated
+from adaptms.domain.events import Activation, Decision, ModelBuilt, SiteCalibrated
+from adaptms.domain.kept import Revision
 from adaptms.domain.names import category
 from adaptms.domain.question import same_question
 from adaptms.domain.run_types import RunType, run_type
@@ -23,7 +24,7 @@ class Snapshot:
     """A sample as it stood at one time: which measurement, with which metadata."""
 
     sample_id: str
-    measurement: Measured
+    measurement: Revision
     metadata_seq: int  # 0 before there is any
     metadata: Metadata
     withdrawn: bool = False  # itself, or as a sample of a withdrawn subject

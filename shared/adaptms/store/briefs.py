@@ -41,7 +41,9 @@ class Briefs:
     def keep(self, result: ResultIssued, row: StoredRow) -> None:
         """It has just been issued."""
         self._rows[result.seq] = _slim(row)
-        self._remember(result)
+        self._remember(
+            result.model_copy(update={"remainder": None}) if result.remainder else result
+        )
 
     def drop(self, seq: int) -> None:
         self._unread.discard(seq)

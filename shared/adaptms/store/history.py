@@ -66,7 +66,7 @@ class History:
         return [entry for page in pages for entry in self._ledger.select(f"{page} ORDER BY seq")]
 
     def get_often(self, seqs: Collection[int]) -> dict[int, Entry]:
-        """The same by number, for a page that changes little: scattered entries are slow to read."""
+        """The same by number, for a page that changes little: scattered ones are slow to read."""
         last = self._shown
         found = {seq: last[seq] for seq in seqs if seq in last}
         found |= {entry.seq: entry for entry in self.get([s for s in seqs if s not in found])}

@@ -2,12 +2,12 @@
 
 import threading
 from bisect import insort
-from collections import deque
 from collections.abc import Iterable, Mapping
 from functools import cmp_to_key
+from itertools import islice
 
 from adaptms.domain import events
-from adaptms.domain.events import ControlJudged, Measured
+from adaptms.domain.events import ControlJudged
 from adaptms.domain.qc import Hold, Position, Series
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.acquisition import (
@@ -31,8 +31,6 @@ class Qc:
         self._samples, self._lock = samples, threading.RLock()
         self._charts: dict[Series, list[ControlJudged]] = {}
         self._judged: dict[str, dict[int, ControlJudged]] = {}  # by sample and measurement
-        self._revisions: dict[str, tuple[Measured, ...]] = {}
-        self._recent: deque[str] = deque(maxlen=_RECENT)
         self._restarts: list[events.QcRestarted] = []
         self._failures: dict[int, events.QcHoldPlaced] = {}  # not yet cleared, by entry
         self._ever_held: set[int] = set()  # the measurements of pools that have placed a hold
@@ -77,7 +75,7 @@ class Qc:
             return {
                 name: why
                 for name, (until, why) in self._rejected.items()
-                if self._revisions[name][-1].seq <= until
+                if (sample := self._samples.get(name)) and sample.measurement.seq <= until
             }
 
     def charts(self) -> dict[Series, list[ControlJudged]]:
@@ -103,8 +101,7 @@ class Qc:
 
     def run_before(self, series: Series, blank: Position) -> Snapshot | None:
         """The latest pool or patient's run on a blank's instrument that did not follow it."""
-        with self._lock:
-            recent = list(filter(None, map(self._samples.get, self._recent)))
+        recent = list(islice(self._samples.last_measured(), _RECENT))[::-1]
         found = [
             (position, run)
             for run in recent
@@ -121,6 +118,18 @@ class Qc:
             found.reason if found and found.instrument == instrument_of(sample.metadata) else None
         )
 
+    def reconsider(self, name: str) -> None:
+        """For the store: a sample has been measured or described."""
+        if not (self._failures or name in self._judged) or not (sample := self._samples.get(name)):
+            return
+        with self._lock:
+            if name in self._judged and not material_of(sample):
+                self._unchart(name)
+            if self._failures and self._held is not None:
+                self._held.pop(name, None)
+                if own := self._covering(self.holds(), sample):
+                    self._held[name] = own
+
     def apply(self, event: events.Event) -> None:
         """For the store: fold in the next event, after the samples have."""
         if isinstance(event, events.ResultIssued):  # by far the commonest
@@ -131,15 +140,6 @@ class Qc:
     def _fold(self, event: events.Event) -> None:
         name = event.sample_id
         match event:
-            case Measured():
-                self._revisions[name] = (*self._revisions.get(name, ()), event)
-                self._recent.append(name)
-                self._reconsider(name)
-            case events.Described():
-                sample = self._samples.get(name)
-                if name in self._judged and sample and not material_of(sample):
-                    self._unchart(name)
-                self._reconsider(name)
             case ControlJudged():
                 own = self._judged.setdefault(name, {})
                 if old := own.get(event.position.seq):
@@ -155,7 +155,7 @@ class Qc:
             case events.QcHoldCleared():
                 self._failures = {k: v for k, v in self._failures.items() if k not in event.entries}
                 why = "rejected after a failed QC: measure it again"
-                kept = self._revisions.keys() & event.rejected
+                kept = filter(self._samples.get, event.rejected)
                 self._rejected |= dict.fromkeys(kept, (event.seq, why))
                 self._bounds_moved()
             case events.QcRestarted():
@@ -168,7 +168,6 @@ class Qc:
     def _erase(self, event: events.Erased) -> None:
         for name in event.samples:
             self._unchart(name)
-            self._revisions.pop(name, None)
             self._rejected.pop(name, None)
         gone = set(event.entries)
         self._left_out = {k: v for k, v in self._left_out.items() if v.seq not in gone}
@@ -199,17 +198,11 @@ class Qc:
                 self._held = {name: own for name, own in found if own}
             return self._held
 
-    def _reconsider(self, name: str) -> None:
-        if self._failures and self._held is not None and (sample := self._samples.get(name)):
-            self._held.pop(name, None)
-            if own := self._covering(self.holds(), sample):
-                self._held[name] = own
-
     def _covering(self, holds: list[Hold], sample: Snapshot) -> tuple[Hold, ...]:
         """By any of its measurements: a later one may be only a new search of the same run."""
         if sample.run_type != "patient":
             return ()
         instrument = instrument_of(sample.metadata)
-        revisions = self._revisions.get(sample.sample_id, ())
+        revisions = self._samples.revisions(sample)
         runs = [position_of(measured, sample.metadata) for measured in revisions]
         return tuple(hold for hold in holds if any(covers(hold, instrument, run) for run in runs))

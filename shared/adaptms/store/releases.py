@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from adaptms.domain.events import (
-    Described,
     Erased,
     Event,
     HoldChanged,
@@ -128,6 +127,12 @@ class Releases:
                 )
         return news
 
+    def reconsider(self, sample_id: str) -> None:
+        """For the store: a sample has been described."""
+        for task, by_sample in self._released.items():
+            if release := by_sample.get(sample_id):
+                self._check_subject(task, release.result)
+
     def apply(self, event: Event) -> None:
         """For the store: fold in the next event, after the samples and the results have."""
         match event:
@@ -135,10 +140,6 @@ class Releases:
                 self._issue(event)
             case Signed():
                 self._sign(event)
-            case Described():
-                for task, by_sample in self._released.items():
-                    if release := by_sample.get(event.sample_id):
-                        self._check_subject(task, release.result)
             case Erased():
                 self._erase(set(event.samples))
         if isinstance(event, StateChanged):

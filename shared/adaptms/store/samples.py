@@ -4,31 +4,20 @@ import hashlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
-from sys import intern
 
 import numpy as np
 
 from adaptms.domain.errors import InputError, NotFoundError
-from adaptms.domain.events import Described, Erased, Event, Measured, ProteinsNumbered, Withdrawn
+from adaptms.domain.events import Erased, Event, ProteinsNumbered, Withdrawn
+from adaptms.domain.kept import Description, Revision
 from adaptms.domain.names import category, unqualified
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.corrections import is_outdated
 from adaptms.domain.sample import Measurement, is_reference
-from adaptms.domain.source import SheetSource, Source
+from adaptms.domain.source import SheetSource
 from adaptms.domain.types import Metadata
 from adaptms.store.history import History
 from adaptms.store.vocabulary import Vocabulary
-
-_ALL_FIELDS = {cls: set(cls.model_fields) for cls in (Measured, Described, Source)}
-
-
-def _slim(event: Measured | Described) -> None:
-    """Share what repeats. pydantic's set of the fields given is alone 40% of an event's memory."""
-    fields = vars(event)
-    for name in ("at", "actor", "sample_id"):
-        fields[name] = intern(fields[name])
-    for value in (event, event.source) if isinstance(event, Measured) else (event,):
-        object.__setattr__(value, "__pydantic_fields_set__", _ALL_FIELDS[type(value)])
 
 
 class Samples:
@@ -44,17 +33,17 @@ class Samples:
         self._withdrawn_subjects: set[str] = set()  # pseudonyms
         self._erased_subjects: set[str] = set()
         self._current: dict[str, Snapshot] = {}  # of the measured, in order of arrival
-        self._described: dict[str, tuple[Described, ...]] = {}  # of all, measured or not
+        self._described: dict[str, tuple[Description, ...]] = {}  # of all, measured or not
         self._metadata: dict[str, Metadata] = {}  # the same, as it stands, if anything is known
-        self._unmeasured: dict[str, Described] = {}
+        self._unmeasured: dict[str, Description] = {}
         self._measured_seqs: list[int] = []
         self._by_subject: dict[str, set[str]] = {}
         self._dropped: dict[str, set[str]] = {}  # by subject
-        self.revised: list[Measured] = []  # every revision but a first, in order
-        self._earlier: dict[str, tuple[Measured, ...]] = {}
+        self.revised: list[Revision] = []  # every revision but a first, in order
+        self._earlier: dict[str, tuple[Revision, ...]] = {}
         self._twins: dict[str, tuple[str, ...]] = {}
-        self._measured_at: dict[int, Measured] = {}
-        self._described_at: dict[int, Described] = {}
+        self._measured_at: dict[int, Revision] = {}
+        self._described_at: dict[int, Description] = {}
         self._sheets: dict[str, int] = {}  # SHA-256 -> the first entry that it made
 
     def __len__(self) -> int:
@@ -68,13 +57,17 @@ class Samples:
         """A measured sample as it stands."""
         return self._current.get(sample_id)
 
-    def earlier(self, sample_id: str) -> tuple[Measured, ...]:
+    def earlier(self, sample_id: str) -> tuple[Revision, ...]:
         """The measurements that a sample had before its present one, oldest first."""
         return self._earlier.get(sample_id, ())
 
+    def revisions(self, sample: Snapshot) -> tuple[Revision, ...]:
+        """Those, and its present one."""
+        return (*self.earlier(sample.sample_id), sample.measurement)
+
     def first_seq(self, sample: Snapshot) -> int:
         """The entry with which it arrived."""
-        return (*self.earlier(sample.sample_id), sample.measurement)[0].seq
+        return self.revisions(sample)[0].seq
 
     def set_twins(self, sample_id: str, twins: tuple[str, ...]) -> None:
         """For the store, which keeps the evidence."""
@@ -113,7 +106,7 @@ class Samples:
             if sample and sample.measurement is measured:
                 yield sample
 
-    def awaiting(self) -> list[Described]:
+    def awaiting(self) -> list[Description]:
         """What is known of runs that have not come. A reference channel never does."""
         return [row for row in list(self._unmeasured.values()) if not is_reference(row.metadata)]
 
@@ -163,7 +156,7 @@ class Samples:
         known = {d.sample_id: d.metadata for d in list(self._described_at.values()) if d.seq <= seq}
         return {sample_id: known.get(sample_id, {}) for sample_id in sorted(measured)}
 
-    def set_by(self, sample_id: str, column: str) -> Described | None:
+    def set_by(self, sample_id: str, column: str) -> Description | None:
         """The entry that gave a column its present value."""
         versions = list(self._described.get(sample_id, ()))
         values = [category(version.metadata.get(column, "")) for version in versions]
@@ -183,7 +176,7 @@ class Samples:
         """How a sample or subject is known outside the hub: in models and to workers."""
         return hashlib.blake2b(name.encode(), key=self._secret, digest_size=10).hexdigest()
 
-    def measurements(self, revisions: Sequence[Measured]) -> Mapping[int, Measurement]:
+    def measurements(self, revisions: Sequence[Revision]) -> Mapping[int, Measurement]:
         """Stored measurements, by the number of their entry."""
         quantities = {revision.seq: revision.quantity for revision in revisions}
         # A run in which nothing was found has no values to be read back, and is not erased.
@@ -193,28 +186,23 @@ class Samples:
             for seq, numbers, values in self._history.measurements(quantities)
         }
 
+    def measure(self, event: Revision) -> None:
+        """For the store: fold in the next entry."""
+        sample_id = event.sample_id
+        if last := self.get(sample_id):
+            self._earlier[sample_id] = (*self.earlier(sample_id), last.measurement)
+            self.revised.append(event)
+        self._measured_at[event.seq] = event
+        self._measured_seqs.append(event.seq)
+        self._described.setdefault(sample_id, ())
+        self._metadata.setdefault(sample_id, {})
+        self._unmeasured.pop(sample_id, None)
+        self._refresh(event)
+        self.stream_place = event.stream_place or self.stream_place
+
     def apply(self, event: Event) -> None:
         """For the store: fold in the next event."""
         match event:
-            case Measured():
-                _slim(event)
-                if last := self.get(event.sample_id):
-                    self._earlier[last.sample_id] = (
-                        *self.earlier(last.sample_id),
-                        last.measurement,
-                    )
-                    self.revised.append(event)
-                self._measured_at[event.seq] = event
-                self._measured_seqs.append(event.seq)
-                self._described.setdefault(event.sample_id, ())
-                self._metadata.setdefault(event.sample_id, {})
-                self._unmeasured.pop(event.sample_id, None)
-                self._refresh(event)
-                self.stream_place = event.stream_place or self.stream_place
-            case Described():
-                _slim(event)
-                self._describe(event)
-                self.stream_place = event.stream_place or self.stream_place
             case ProteinsNumbered():
                 self.vocabulary.extend(event)
             case Withdrawn():
@@ -225,8 +213,9 @@ class Samples:
             case Erased():
                 self._erase(event)
 
-    def _describe(self, event: Described) -> None:
-        sample_id = event.sample_id
+    def describe(self, event: Description) -> None:
+        """For the store: fold in the next entry."""
+        sample_id, self.stream_place = event.sample_id, event.stream_place or self.stream_place
         if sample_id in self._metadata:
             self._leave_subject(sample_id)
         self._described_at[event.seq] = event
@@ -249,7 +238,7 @@ class Samples:
             del self._metadata[sample_id]
             self._unmeasured.pop(sample_id, None)
 
-    def _refresh(self, measured: Measured) -> None:
+    def _refresh(self, measured: Revision) -> None:
         sample_id = measured.sample_id
         versions, metadata = self._described[sample_id], self.metadata(sample_id)
         # A subject's withdrawal covers a later sample for as long as it is said to be theirs.

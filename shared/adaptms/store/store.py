@@ -11,17 +11,16 @@ from typing import Protocol
 from adaptms.domain.errors import StoreError
 from adaptms.domain.events import (
     ArtifactStored,
-    Described,
     EntriesLost,
     Erased,
     Event,
     Kind,
-    Measured,
     ResultIssued,
     Signed,
     StateChanged,
     kinds_of,
 )
+from adaptms.domain.kept import Description, Revision
 from adaptms.domain.ledger import Head
 from adaptms.domain.query import QueryAnswer
 from adaptms.domain.result import Result
@@ -289,14 +288,31 @@ class Store:
             for (event, _), entry in zip(events, entries, strict=True)
         ]
         for event, entry in zip(recorded, entries, strict=True):
-            self._apply(event, entry.row(), self._parts)
+            self._fold_sample(row := entry.row())
+            self._apply(event, row)
         self._head = self._ledger.head
         return recorded
 
-    def _apply(self, event: Event, row: StoredRow, parts: Sequence[_Part]) -> None:
+    def _fold_sample(self, row: StoredRow) -> bool:
+        """Whether it is a measurement or metadata. Of those, only these parts keep anything."""
+        seq, at, actor, kind, sample_id, _, body = row
+        if kind == "measurement":
+            self.samples.measure(revision := Revision.read(seq, at, actor, sample_id or "", body))
+            self.twins.measure(revision)
+        elif kind == "metadata":
+            self.samples.describe(known := Description.read(seq, at, actor, sample_id or "", body))
+            self.twins.describe(known)
+            self.releases.reconsider(known.sample_id)
+        else:
+            return False
+        self.qc.reconsider(sample_id or "")
+        self.changed_seq = seq
+        return True
+
+    def _apply(self, event: Event, row: StoredRow) -> None:
         if isinstance(event, ResultIssued):
             self.results.hold(event, row)
-        for part in parts:
+        for part in self._parts:
             part.apply(event)
         if isinstance(event, EntriesLost):
             self.losses += (event,)
@@ -304,13 +320,11 @@ class Store:
             self.changed_seq = event.seq
 
     def _load(self) -> None:
-        # Most of it is measurements and metadata, of which the other parts keep nothing.
-        sample_parts = self.samples, self.twins, self.qc, self.releases
         self.results.restore(scored := scored_samples(self._ledger))
         try:
             for row in to_fold(self._ledger, scored, self.history.seqs_of(Signed)):
-                of_a_sample = isinstance(event := event_of(row), (Measured, Described))
-                self._apply(event, row, sample_parts if of_a_sample else self._parts)
+                if not self._fold_sample(row):
+                    self._apply(event_of(row), row)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise StoreError(damage(row, error)) from error
         self._head = self._ledger.head

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from adaptms.domain import fingerprint
-from adaptms.domain.events import Described, Erased, Event, Measured, TwinsFound, TwinsSeparated
+from adaptms.domain.events import Erased, Event, TwinsFound, TwinsSeparated
 from adaptms.domain.fingerprint import Fingerprints
+from adaptms.domain.kept import Description, Revision
 from adaptms.domain.neighbours import Neighbours
 from adaptms.domain.records import Snapshot
 from adaptms.domain.rules.specimens import MOST_RUNS, disagreements, specimen_of, specimens
@@ -32,7 +33,7 @@ class Twins:
         self._shared: set[str] = set()  # names that a few runs have
         self._unexamined: dict[str, int] = {}  # sample -> its measurement's entry
         self._indexing = threading.Lock()  # taken after the store, never before
-        self._unindexed: dict[str, Measured] = {}
+        self._unindexed: dict[str, Revision] = {}
         self._index = Neighbours()
         self._ids: list[str] = []  # by row
         self._row: dict[str, int] = {}
@@ -134,18 +135,22 @@ class Twins:
                     del self._unexamined[name]
             self.examined_seq = next(iter(self._unexamined.values()), seq + 1) - 1
 
+    def measure(self, revision: Revision) -> None:
+        """For the store: fold in the next entry, after the samples have."""
+        self._drop(revision.sample_id)
+        self._await(revision, revision.seq)
+
+    def describe(self, description: Description) -> None:
+        """The same."""
+        self._name(name := description.sample_id, specimen_of(description.metadata))
+        sample = self._samples.get(name) if name in self._row else None
+        if sample and self._is_control(name) != (name in self._controls):
+            self._await(sample.measurement, description.seq)
+
     def apply(self, event: Event) -> None:
         """For the store: fold in the next event."""
         name = event.sample_id
         match event:
-            case Measured():
-                self._drop(name)
-                self._await(event, event.seq)
-            case Described():
-                self._name(name, specimen_of(event.metadata))
-                sample = self._samples.get(name) if name in self._row else None
-                if sample and self._is_control(name) != (name in self._controls):
-                    self._await(sample.measurement, event.seq)
             case TwinsFound() if self._samples.get(event.twin):
                 for one, other in ((name, event.twin), (event.twin, name)):
                     self._set(one, {**self._links.get(one, {}), other: event})
@@ -166,7 +171,7 @@ class Twins:
         before = patients - len(self._unexamined.keys() - self._controls)
         return _doublings(before) < _doublings(before + len(set(names) - self._controls))
 
-    def _await(self, measured: Measured, seq: int) -> None:
+    def _await(self, measured: Revision, seq: int) -> None:
         """Index and examine it afresh, because of entry `seq`."""
         if measured.revision > 1 or seq != measured.seq:
             self._unindex(measured.sample_id)

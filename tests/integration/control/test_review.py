@@ -78,7 +78,7 @@ def test_whatever_the_course_a_call_that_no_longer_holds_is_open():
     outcomes = [Said(s, c) for s in ("called", "uncertain") for c in "AB"] + [Said("no_call", None)]
     for _ in range(300):
         results = SimpleNamespace(first=lambda *_: None)
-        reviews, previous, held = Reviews(results), None, None
+        reviews, previous, held = Reviews(None, None, results), None, None
         for seq in range(1, 30, 2):
             now = rng.choice(outcomes)
             about = {"task_name": "t", "sample_id": "s", "result_id": str(seq), **now._asdict()}

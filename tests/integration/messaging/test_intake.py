@@ -4,6 +4,7 @@ import pytest
 
 from adaptms.domain.errors import InputError, NotFoundError, StoreError
 from adaptms.domain.sample import SampleEvent
+from adaptms_services.ingest import backlog
 from adaptms_services.ingest.events import MAX_EVENT_BYTES
 from adaptms_services.messaging import redis_sender
 from adaptms_services.messaging.redis_hub import RedisLink
@@ -94,7 +95,7 @@ def test_entries_delivered_to_a_hub_that_died_come_first(server, hub):
 
 
 def test_an_event_that_keeps_crashing_ingest_is_given_up(server, hub, monkeypatch):
-    tries, parse = [], intake.parse_event
+    tries, parse = [], backlog.parse_event
 
     def parse_or_crash(raw):
         if b"poison" in raw:
@@ -102,7 +103,7 @@ def test_an_event_that_keeps_crashing_ingest_is_given_up(server, hub, monkeypatc
             raise MemoryError
         return parse(raw)
 
-    monkeypatch.setattr(intake, "parse_event", parse_or_crash)
+    monkeypatch.setattr(backlog, "parse_event", parse_or_crash)
     server.send([label_of(name, age=1) for name in ("before", "poison", "after")])
     with RedisLink(hub, server.url) as link:
         drained(server)

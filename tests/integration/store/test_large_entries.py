@@ -105,7 +105,7 @@ def test_an_entry_purged_during_a_read_is_erased_and_not_empty(ledger):
 
 
 def test_a_failed_write_leaves_no_parts_for_the_next_entry(ledger, monkeypatch):
-    append = rows._append
+    append = rows.append
 
     def fail(connection, table, found):
         if table == "ledger":
@@ -113,7 +113,7 @@ def test_a_failed_write_leaves_no_parts_for_the_next_entry(ledger, monkeypatch):
         append(connection, table, found)
 
     with monkeypatch.context() as patch:
-        patch.setattr(rows, "_append", fail)
+        patch.setattr(rows, "append", fail)
         with pytest.raises(StoreError, match="Free some space"):
             ledger.append([run(5), long(6)], "test")
     ledger.append([run(7), long(8)], "test")

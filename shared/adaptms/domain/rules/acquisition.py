@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from adaptms.domain.events import Measured
+from adaptms.domain.kept import Revision
 from adaptms.domain.names import category, number
 from adaptms.domain.qc import Instrument, Position
 from adaptms.domain.records import Snapshot
@@ -24,7 +24,7 @@ def instrument_of(metadata: Metadata) -> Instrument:
     return Instrument(site=site, name=name)
 
 
-def position_of(measured: Measured, metadata: Metadata) -> Position:
+def position_of(measured: Revision, metadata: Metadata) -> Position:
     day, time = _moment(_first(metadata, _TIMES))
     return Position(
         day=day,

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from adaptms.domain.events import Described
+from adaptms.domain.kept import Description
 from adaptms.domain.names import category
 from adaptms.domain.source import SheetSource
 
 
 def is_outdated(
-    versions: Sequence[Described], column: str, value: str, sheet: SheetSource, since: int | None
+    versions: Sequence[Description], column: str, value: str, sheet: SheetSource, since: int | None
 ) -> bool:
     """Whether a sheet's cell would undo a correction.
 
