@@ -17,6 +17,8 @@ from adaptms_services.side_process import SideProcess
 
 Read = SampleEvent | InputError
 
+_FEWEST = 32  # events: fewer are no backlog, and would only wait for the way there and back
+
 
 class _Run(NamedTuple):
     """A measurement as it travels: its ids as text would cost as much to take in as to read."""
@@ -40,19 +42,20 @@ class _Numbers(dict[str, int]):
 
 
 class BacklogReader:
-    """Its process starts with the first backlog, and is used once it has started."""
+    """Its process starts with the first backlog, if not before, and is used once it is ready."""
 
     def __init__(self) -> None:
         self._process = SideProcess()
-        self._last: Future[_Packed] | None = None
-        self._is_ready = False
+        self._started: Future[_Packed] | None = None
+
+    def prepare(self) -> bool:
+        """Whether the process is ready."""
+        self._started = self._started or self._process.submit(_pack, [])
+        return self._started.done()
 
     def start(self, raws: Sequence[bytes]) -> Callable[[], list[Read]]:
         """Begin to read these. What is returned waits for them."""
-        if self._last is None:
-            self._last = self._process.submit(_pack, [])
-        self._is_ready = self._is_ready or self._last.done()
-        if not self._is_ready:
+        if len(raws) < _FEWEST or not self.prepare():
             return partial(read_events, raws)
         packed = self._process.submit(_pack, raws)
         return lambda: _unpack(packed.result())
@@ -88,12 +91,12 @@ def _pack(raws: Sequence[bytes]) -> _Packed:
 
 
 def _unpack(packed: _Packed) -> list[Read]:
-    proteins, numbering = np.array(packed.proteins, dtype=object), Numbering()
+    numbering = Numbering(packed.proteins)
 
     def measurement(run: _Run) -> Measurement:
-        made = Measurement(proteins[run.numbers].tolist(), run.values, run.quantity)
+        made = numbering.measurement(run.numbers, run.values, run.quantity)
         vars(made).update(hash=run.hash, fingerprint=run.fingerprint)
-        return numbering.note(made, run.numbers)
+        return made
 
     return [
         replace(read, measurement=measurement(run))

@@ -15,6 +15,7 @@ from adaptms.formats.dates import evident_order, iso_date
 
 MAX_EVENT_BYTES = 8 * 2**20  # 200,000 peptides fit
 _MAX_FILE_NOTE_BYTES = 16 * 2**10
+_PRINTABLE_ASCII = bytes(range(32, 127))  # nearly all ids, and quicker to check
 
 _Name = Annotated[
     str,
@@ -142,9 +143,13 @@ def _measurement(sample_id: str, body: EventBody) -> Measurement:
             f'event for "{sample_id}": {proteins[negative.argmax()]} is negative. '
             "Send intensities on a linear scale, not their logarithms."
         )
-    if "" in intensities or not "".join(proteins).isprintable():
+    if "" in intensities or not _is_printable("".join(proteins)):
         raise InputError(f'event for "{sample_id}": a protein id is empty or not printable')
     return Measurement.of(proteins, values, body.quantity)
+
+
+def _is_printable(text: str) -> bool:
+    return not text.encode().translate(None, _PRINTABLE_ASCII) or text.isprintable()
 
 
 def _date(sample_id: str, text: str) -> str:

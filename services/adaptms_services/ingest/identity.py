@@ -104,7 +104,7 @@ def _judge(store: Store, event: SampleEvent, measured: Measurement, to: Snapshot
         return Placement(event, "held", cause="subject")
     if revisions.is_same_file(stored.source, event.source):
         return Placement(event, "revised", "file")
-    if has_failed(len(measured.proteins), stored.depth):
+    if has_failed(measured.depth, stored.depth):
         return Placement(event, "set_aside", cause="failed")
     (own, others), new = store.twins.around(to.sample_id), fingerprint.of(measured)
     found = revisions.compare(own, new, others)

@@ -87,7 +87,7 @@ def add_run(
         revision=current.measurement.revision + 1 if current else 1,
         hash=measured.hash,
         quantity=measured.quantity,
-        depth=len(measured.proteins),
+        depth=measured.depth,
         source=source,
         basis=basis if current else None,
         fingerprint=measured.fingerprint,
@@ -110,7 +110,7 @@ def _chunks(items: Iterable[_Placed]) -> Iterator[list[_Placed]]:
             yield list(chunk.values())
             chunk, values = {}, 0
         chunk[event.sample_id] = event, at
-        values += len(event.measurement.proteins) if event.measurement else 0
+        values += event.measurement.depth if event.measurement else 0
     if chunk:
         yield list(chunk.values())
 
@@ -189,7 +189,7 @@ def _keep_apart(store: Store, transaction: Transaction, placed: Placement) -> Re
             cause=cause,
             hash=measured.hash,
             quantity=measured.quantity,
-            depth=len(measured.proteins),
+            depth=measured.depth,
             source=event.source,
             metadata=dict(own),
             distance=placed.distance,

@@ -32,6 +32,8 @@ _QUIET_SECONDS = 2.0  # since the last new sample, before re-scoring takes full 
 _GUESS_SECONDS = 0.02  # a job's cost, until its task has been timed
 _OVERHEAD_SECONDS = 0.0002  # per job, outside the worker
 
+_Items = list[tuple[Job, Sample | None]]
+
 _AFFECT_A_SAMPLE = (events.Measured, events.Described, events.RescoreRequested)
 _AFFECT_ALL = (
     events.Activation,
@@ -58,7 +60,7 @@ class Dispatcher:
         self._new: OrderedDict[str, None] = OrderedDict()
         self._background: OrderedDict[str, None] = OrderedDict()
         self._revised: set[str] = set()  # they wait for the end of their delivery
-        self._batches: dict[str, list[tuple[Job, Sample | None]]] = {}
+        self._batches: dict[str, _Items] = {}
         self._out: set[str] = set()  # samples in those batches
         self._tries: Counter[str] = Counter()
         self._seconds: dict[str, float] = {}  # per job, by task
@@ -109,31 +111,24 @@ class Dispatcher:
     def finish(self, answers: Iterable[Scored]) -> None:
         """Record workers' answers. One for a batch that is no longer out is a duplicate."""
         with self._changed:
-            mine = {a.batch_id: a for a in answers if a.batch_id in self._batches}
-            try:
-                with self._store.transaction(ACTOR) as transaction:
-                    for answer in mine.values():
-                        self._record(answer, transaction)
+            taken = ((answer, self._batches.pop(answer.batch_id, None)) for answer in answers)
+            mine = [(answer, items) for answer, items in taken if items]
+        try:
+            with self._store.transaction(ACTOR) as transaction:
+                for answer, items in mine:
+                    self._record(answer, items, transaction)
+            with self._changed:
                 for event, _ in transaction.events if self._tries else ():
                     self._tries.pop(event.sample_id, None)
-            finally:
-                # Recorded or not, each sample is looked at again: something may have changed.
-                for batch_id in mine:
-                    self.release(batch_id)
+        finally:
+            # Recorded or not, each sample is looked at again: something may have changed.
+            for _, items in mine:
+                self._take_back(items)
 
     def release(self, batch_id: str) -> None:
         """Take a batch back unanswered, through no fault of its samples."""
         with self._changed:
-            models = self._store.tasks.scoring()
-            for job, _ in reversed(self._batches.pop(batch_id, [])):
-                if (sample_id := job.sample.sample_id) in self._out:
-                    self._out.remove(sample_id)
-                    if self._jobs_of(sample_id, models):
-                        rescored = job.cause.seq > job.sample.measurement.seq
-                        queue = self._background if rescored else self._new
-                        queue[sample_id] = None
-                        queue.move_to_end(sample_id, last=False)
-            self._changed.notify_all()
+            self._take_back(self._batches.pop(batch_id, []))
 
     def lost(self, batch_id: str, reason: str) -> None:
         """Take a batch back from a worker that died. A sample that keeps killing them gives up."""
@@ -190,6 +185,19 @@ class Dispatcher:
                 self._check_all()
             self._changed.notify_all()
 
+    def _take_back(self, items: _Items) -> None:
+        with self._changed:
+            models = self._store.tasks.scoring()
+            for job, _ in reversed(items):
+                if (sample_id := job.sample.sample_id) in self._out:
+                    self._out.remove(sample_id)
+                    if self._jobs_of(sample_id, models):
+                        rescored = job.cause.seq > job.sample.measurement.seq
+                        queue = self._background if rescored else self._new
+                        queue[sample_id] = None
+                        queue.move_to_end(sample_id, last=False)
+            self._changed.notify_all()
+
     def _hurry(self, sample_id: str) -> None:
         self._background.pop(sample_id, None)
         self._new[sample_id] = None
@@ -241,9 +249,8 @@ class Dispatcher:
                 seconds -= sum(self._seconds.get(j.model.task.name, _GUESS_SECONDS) for j in found)
         return jobs
 
-    def _record(self, answer: Scored, transaction: Transaction) -> None:
+    def _record(self, answer: Scored, items: _Items, transaction: Transaction) -> None:
         store, outcomes, at = self._store, iter(answer.outcomes), self._store.now()
-        items = self._batches[answer.batch_id]
         models = {job.model.model_id: job.model for job, _ in items}
         barred = {key for key, model in models.items() if store.tasks.uses_withdrawn(model)}
         for model_id, seconds in answer.seconds.items():

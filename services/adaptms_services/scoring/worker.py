@@ -50,9 +50,8 @@ class Scorer(ModelCache):
             started = time.perf_counter()
             outcomes.update(zip(indices, _score(requests, model, offsets), strict=True))
             seconds[model_id] = (time.perf_counter() - started) / len(indices)
-        levels = cache(marker_levels)  # once per measurement, however many tasks
         ordered = [
-            with_levels(outcomes[i], levels(request.sample.measurement))
+            with_levels(outcomes[i], marker_levels(request.sample.measurement))
             for i, request in enumerate(batch.requests)
         ]
         return Scored(batch_id=batch.id, outcomes=ordered, seconds=seconds, software=software())

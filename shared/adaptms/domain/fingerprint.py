@@ -21,8 +21,8 @@ SLOTS = 128
 TAGS = 256  # a slot's tag tells which protein it kept; 0 is an empty slot
 FINGERPRINT = np.dtype([("tags", "u1", SLOTS), ("logs", "<i2", SLOTS)])
 Fingerprints = NDArray[Any]
-_Layout = tuple[Ints, Ints, Ints]  # the proteins by slot and then hash, their slots, their tags
 
+_PLACE_BITS, _EMPTY = 24, 2**62  # a protein ranks by its hash, and then by its place
 _STEP = 0.001  # log10
 _MIN_SHARED = 12  # over fewer proteins, strangers agree by chance
 # The worst differences are a few misread peaks. A median would do for those, but is 0 between
@@ -32,26 +32,24 @@ _KEPT = 0.9
 
 def fingerprints(proteins: Sequence[str], logs: Floats) -> Fingerprints:
     """Of (runs, proteins) log10 values, with NaN for a gap."""
-    return _fingerprints(_shared_layout(tuple(proteins)), logs)
+    return _fingerprints(_shared_hashes(tuple(proteins)), logs)
 
 
-def _fingerprints(layout: _Layout, logs: Floats) -> Fingerprints:
+def _fingerprints(hashes: Ints, logs: Floats) -> Fingerprints:
     made = np.zeros(len(logs), FINGERPRINT)
     if not logs.size:
         return made
-    order, slots, tags = layout
-    logs = logs.T[order]
-    floor = logs == np.fmin.reduce(logs)
+    floor = logs == np.fmin.reduce(logs, axis=1, keepdims=True)
     # A lowest value that recurs was filled in, and is a gap.
-    seen = np.isfinite(logs) & ~(floor & (floor.sum(axis=0, dtype=np.int32) > 2))
-    starts = np.flatnonzero(np.append(True, slots[1:] != slots[:-1]))
-    # Counted from the end, so that the first protein seen in a slot is the largest, and none is 0.
-    first = np.maximum.reduceat(
-        seen * np.arange(len(logs), 0, -1, dtype=np.int32)[:, None], starts
-    ).T
-    kept = logs[-first, np.arange(len(made))[:, None]]
-    made["tags"][:, slots[starts]] = tags[-first] * (first > 0)
-    made["logs"][:, slots[starts]] = np.rint(np.where(first > 0, kept, 0).clip(-32, 32) / _STEP)
+    seen = np.isfinite(logs) & ~(floor & (floor.sum(axis=1, keepdims=True) > 2))
+    ranks = np.where(seen, hashes << _PLACE_BITS | np.arange(len(hashes)), _EMPTY)
+    slots, lowest = hashes // (2**32 // SLOTS), np.full((len(logs), SLOTS), _EMPTY)
+    for run, own in zip(lowest, ranks, strict=True):
+        np.minimum.at(run, slots, own)
+    kept, filled = lowest % 2**_PLACE_BITS, lowest != _EMPTY
+    made["tags"] = (hashes[kept] % (TAGS - 1) + 1) * filled
+    values = logs[np.arange(len(logs))[:, None], kept]
+    made["logs"] = np.rint(np.where(filled, values, 0).clip(-32, 32) / _STEP)
     return made
 
 
@@ -62,8 +60,8 @@ def fingerprint(proteins: Sequence[str], logs: Floats) -> Fingerprints:
 
 def of(measurement: Measurement) -> Fingerprints:
     """The same from a measurement."""
-    layout = _layout(per_protein(measurement, _hashes, _hashes))
-    return _fingerprints(layout, np.log10(measurement.values)[None]).reshape(())
+    hashes = per_protein(measurement, _hashes, _hashes)
+    return _fingerprints(hashes, np.log10(measurement.values)[None]).reshape(())
 
 
 def encode(one: Fingerprints) -> str:
@@ -133,11 +131,5 @@ def _hashes(proteins: Sequence[str]) -> Ints:
 
 
 @lru_cache(maxsize=1)  # the rows of a matrix share theirs
-def _shared_layout(proteins: tuple[str, ...]) -> _Layout:
-    return _layout(_hashes(proteins))
-
-
-def _layout(hashes: Ints) -> _Layout:
-    ranked = np.sort(hashes << 24 | np.arange(len(hashes)))
-    hashes = ranked >> 24
-    return ranked & (2**24 - 1), hashes // (2**32 // SLOTS), hashes % (TAGS - 1) + 1
+def _shared_hashes(proteins: tuple[str, ...]) -> Ints:
+    return _hashes(proteins)

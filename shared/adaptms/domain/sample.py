@@ -8,7 +8,7 @@ from itertools import compress
 
 from adaptms.domain.names import fold
 from adaptms.domain.source import SheetSource, Source
-from adaptms.domain.types import Floats, Metadata
+from adaptms.domain.types import Floats, Ints, Metadata
 
 # The quantity of a plain matrix or a bare event. It may be scored against any reference.
 UNSPECIFIED = "unspecified"
@@ -40,6 +40,14 @@ class Measurement:
             return cls(names, values, quantity)
         order = sorted(range(len(names)), key=names.__getitem__)
         return cls([names[i] for i in order], values[order], quantity)
+
+    @property
+    def depth(self) -> int:
+        """How many proteins were quantified."""
+        return len(self.values)
+
+    def proteins_at(self, places: Ints) -> list[str]:
+        return [self.proteins[i] for i in places.tolist()]
 
     @cached_property
     def hash(self) -> str:

@@ -21,6 +21,6 @@ def patients(samples: Sequence[Sample]) -> list[Sample]:
 def failed_runs(samples: Sequence[Sample]) -> dict[str, str]:
     """Sample id -> why. No label is looked at."""
     origins = [origin_of(sample.metadata) for sample in samples]
-    shallow = failed_among([len(sample.measurement.proteins) for sample in samples], origins)
+    shallow = failed_among([sample.measurement.depth for sample in samples], origins)
     failed = unlike_peers(Reference.of(samples).values, origins) | shallow
     return {samples[row].id: reason for row, reason in sorted(failed.items())}

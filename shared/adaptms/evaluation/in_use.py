@@ -74,7 +74,7 @@ def validate(
         external["live"] = counts_of(task, plan, runs, len(live))
     else:
         notes.append("No live result has its label yet: there are only held-out scores.")
-    runs = [(s.subject, s.metadata, len(s.measurement.proteins)) for s in members]
+    runs = [(s.subject, s.metadata, s.measurement.depth) for s in members]
     return with_methods(
         Evaluation(
             notice=adaptms.NOTICE,

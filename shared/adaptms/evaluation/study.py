@@ -272,5 +272,5 @@ def _repeatability(runner: Runner, repeats: Repeats, notes: list[str]) -> list[R
 
 
 def _count(runner: Runner, samples: Sequence[Sample], given: int) -> SampleCounts:
-    runs = [(s.subject, s.metadata, len(s.measurement.proteins)) for s in samples]
+    runs = [(s.subject, s.metadata, s.measurement.depth) for s in samples]
     return counts_of(runner.task, runner.plan, runs, given)

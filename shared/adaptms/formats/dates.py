@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -25,6 +26,7 @@ class AmbiguousDateError(ValueError):
     """The day and the month could be either way round."""
 
 
+@lru_cache(maxsize=1024)  # each is asked for its order first
 def _parts(text: str) -> dict[str, str]:
     return next((m.groupdict("") for form in _FORMS if (m := form.fullmatch(text))), {})
 

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import compress, repeat
@@ -123,23 +123,27 @@ class Catalogue:
             if len(known) >= _CATALOGUES_KEPT:
                 known.clear()
             columns = per_protein(measurement, self, self._columns)
-            located = self._lay_out(measurement.proteins, columns, np.log10(measurement.values))
+            located = self._lay_out(measurement.proteins_at, columns, np.log10(measurement.values))
             known[self._key] = located
         return located
 
     def lay_out(self, groups: Sequence[str], logs: Floats) -> Located:
         """Find each protein by its exact spelling, or else by a shared accession."""
-        return self._lay_out(groups, self._columns(groups), logs)
+        return self._lay_out(lambda at: [groups[i] for i in at], self._columns(groups), logs)
 
     def _columns(self, groups: Sequence[str]) -> Ints:
         return np.fromiter(map(self.column.get, groups, repeat(-1)), np.intp, len(groups))
 
-    def _lay_out(self, groups: Sequence[str], columns: Ints, logs: Floats) -> Located:
+    def _lay_out(
+        self, groups_at: Callable[[Ints], list[str]], columns: Ints, logs: Floats
+    ) -> Located:
         row = np.full(len(self.proteins) + 1, np.nan)  # unfamiliar groups land in the last place
         row[columns] = logs
         stand_ins: dict[str, int | None] = {}  # None where it is ambiguous
-        for i in np.flatnonzero(columns < 0).tolist():
-            for protein in (owners := self._overlapping(groups[i])):
+        strangers = np.flatnonzero(columns < 0)
+        groups = dict(zip(strangers.tolist(), groups_at(strangers), strict=True))
+        for i, group in groups.items():
+            for protein in (owners := self._overlapping(group)):
                 stand_ins[protein] = i if len(owners) == 1 and protein not in stand_ins else None
         located = Located(row[:-1], {}, [])
         for protein, index in stand_ins.items():

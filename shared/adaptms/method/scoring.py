@@ -83,7 +83,7 @@ def _outcomes(
             # Alone, the rounding is always the same, and so is the call.
             outcomes += _outcomes([sample], [offsets[i]], model, pipeline)
         else:
-            quality = runs.measures[i].quality(depth=len(sample.measurement.proteins))
+            quality = runs.measures[i].quality(depth=sample.measurement.depth)
             outcomes.append(explain(sample, model, pipeline, located[i], quality, found))
     return outcomes
 

@@ -10,14 +10,16 @@ import math
 import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from adaptms.domain.evidence import UsualLevel, UsualLevels
+from adaptms.domain.numbering import per_protein
 from adaptms.domain.outcome import Outcome
 from adaptms.domain.reference import Reference
 from adaptms.domain.sample import Measurement
-from adaptms.domain.types import Floats
+from adaptms.domain.types import Floats, Ints
 from adaptms.monitoring.batch_effects import MAD_TO_SD
 
 # Panel -> gene -> UniProt accession.
@@ -52,8 +54,13 @@ _COMPANIONS = {
     },
 }  # fmt: skip
 
-_ACCESSIONS = {panel: tuple(markers.values()) for panel, markers in PANELS.items()}
-_GENES = {panel: tuple(markers) for panel, markers in PANELS.items()}
+# Each marker's name and panel. Genes count only in a run that has none of the accessions.
+_MARKERS = [
+    *((name, panel) for panel, markers in PANELS.items() for name in markers.values()),
+    *((name, panel) for panel, markers in PANELS.items() for name in markers),
+]
+_FIRST_GENE = len(_MARKERS) // 2
+_LEVELS: WeakKeyDictionary[Measurement, dict[str, float]] = WeakKeyDictionary()
 
 _STRONGEST = 2  # markers summed; with more, a level in ratios would rise with the number detected
 _DEVIATIONS = 3.0
@@ -67,7 +74,10 @@ _RATIOS = 0.4  # log10; intensities within a run spread far more widely than thi
 
 def marker_levels(measurement: Measurement) -> dict[str, float]:
     """Per detected panel: log10 of its strongest markers' share of the run's signal."""
-    return _levels(measurement.values, _columns(measurement.proteins))
+    if (levels := _LEVELS.get(measurement)) is None:
+        columns = _columns(per_protein(measurement, _markers, _markers))
+        levels = _LEVELS[measurement] = _levels(measurement.values, columns)
+    return levels
 
 
 def with_levels(outcome: Outcome, levels: dict[str, float]) -> Outcome:
@@ -83,7 +93,7 @@ def usual_levels(reference: Reference) -> UsualLevels:
     if not len(logs):
         return {}
     runs = np.nan_to_num(10 ** logs.astype(np.float64))
-    columns = _columns(reference.proteins)
+    columns = _columns(_markers(reference.proteins))
     found = [_levels(run, columns) for run in runs]
     faintest = float(np.median(np.nanmin(logs, 1) - np.log10(runs.sum(1))))
     ratios = np.median(np.nanstd(logs, 1)) < _RATIOS
@@ -136,17 +146,23 @@ def _levels(values: Floats, columns: dict[str, list[int]]) -> dict[str, float]:
     return levels
 
 
-def _columns(proteins: Sequence[str]) -> dict[str, list[int]]:
-    """Where the sorted ids begin with a marker: alone, as an isoform or at the head of a group."""
+def _markers(proteins: Sequence[str]) -> Ints:
+    """Which marker each of the sorted ids begins with: alone, as an isoform or heading a group."""
+    markers = np.full(len(proteins), -1)
+    for marker, (name, _) in enumerate(_MARKERS):
+        i = bisect_left(proteins, name)
+        while i < len(proteins) and proteins[i].startswith(name):
+            if not proteins[i][len(name) : len(name) + 1].isalnum():  # CA10 is not CA1
+                markers[i] = marker
+            i += 1
+    return markers
+
+
+def _columns(markers: Ints) -> dict[str, list[int]]:
+    """By panel."""
+    at = (markers >= 0).nonzero()[0]
+    found = sorted(zip(markers[at].tolist(), at.tolist(), strict=True))
     columns: dict[str, list[int]] = {}
-    for names in (_ACCESSIONS, _GENES):
-        for panel, markers in names.items():
-            for name in markers:
-                i = bisect_left(proteins, name)
-                while i < len(proteins) and proteins[i].startswith(name):
-                    if not proteins[i][len(name) : len(name) + 1].isalnum():  # CA10 is not CA1
-                        columns.setdefault(panel, []).append(i)
-                    i += 1
-        if columns:
-            break
+    for marker, i in [pair for pair in found if pair[0] < _FIRST_GENE] or found:
+        columns.setdefault(_MARKERS[marker][1], []).append(i)
     return columns

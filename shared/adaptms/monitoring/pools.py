@@ -75,7 +75,7 @@ class Baseline:
     def _values(self, pool: Injection, logs: Floats, expected: Floats) -> Values:
         shift = _median(logs - self._centre)
         return {
-            ("depth", ""): len(pool.measurement.proteins),
+            ("depth", ""): pool.measurement.depth,
             ("shift", ""): shift,
             ("distance", ""): _median(np.abs(logs - self._centre - shift) / expected),
             **{("score", task): score for task, score in pool.scores.items()},
@@ -90,7 +90,7 @@ def judge_pool(
     baseline: Baseline | None,
 ) -> Control:
     """`earlier` is its chart so far. Without a baseline, only a failed run is seen."""
-    depth, usual = len(pool.measurement.proteins), [c.depth for c in baseline_of(earlier)]
+    depth, usual = pool.measurement.depth, [c.depth for c in baseline_of(earlier)]
     readings = [
         reading.model_copy(update={"broken": broken_rules(reading.metric, _run(reading, earlier))})
         for reading in (baseline.readings(baseline.measure(pool)) if baseline else ())

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import fields
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -25,6 +26,7 @@ from adaptms.store.schema import Connection
 from adaptms.store.vocabulary import unpack
 
 Row = tuple[Any, ...]
+_Run = tuple[int, Ints, Floats]  # entry, protein numbers, intensities
 
 COLUMNS = [field.name for field in fields(Entry)]
 BODY_ELSEWHERE = "null"  # JSON, so that SQL can read past it, and no entry's body
@@ -57,16 +59,14 @@ def insert(connection: Connection, entries: Iterable[Entry]) -> None:
     """Write all of the entries, or none."""
     ledger: list[Row] = []
     pieces: list[Row] = []
-    measured: list[Row] = []
+    measured: list[_Run] = []
     for entry in entries:
         seq, body, payload = entry.seq, entry.body, entry.payload
         if body and len(body) > _ROW_CHARACTERS and len(body.encode()) > _ROW_BYTES:
             pieces += ((seq, i, part, None) for i, part in _parts(body, _ROW_CHARACTERS))
             body = BODY_ELSEWHERE
         if payload and entry.kind == Kind.MEASUREMENT and len(payload) % _VALUE_BYTES == 0:
-            numbers, values = unpack(payload)
-            parts = _parts(values, _ROW_VALUES)
-            measured += ((seq, i, numbers[i : i + _ROW_VALUES], part) for i, part in parts)
+            measured.append((seq, *unpack(payload)))
             payload = PAYLOAD_ELSEWHERE
         elif payload and len(payload) > _ROW_BYTES:
             pieces += ((seq, i, None, part) for i, part in _parts(payload, _ROW_BYTES))
@@ -135,10 +135,15 @@ def append(connection: Connection, table: str, rows: Sequence[Row]) -> None:
             appender.append_rows(rows)
 
 
-def _append_measured(connection: Connection, rows: Sequence[Row]) -> None:
-    lengths = [len(row[2]) for row in rows]
-    if not rows or (sum(lengths) < _ARROW_VALUES and "pyarrow" not in sys.modules):
-        append(connection, "measured", rows)
+def _append_measured(connection: Connection, runs: Sequence[_Run]) -> None:
+    lengths = [len(values) for _, _, values in runs]
+    if not runs or (sum(lengths) < _ARROW_VALUES and "pyarrow" not in sys.modules):
+        parts = [
+            (seq, start, numbers[start : start + _ROW_VALUES], part)
+            for seq, numbers, values in runs
+            for start, part in _parts(values, _ROW_VALUES)
+        ]
+        append(connection, "measured", parts)
         return
     import pyarrow as pa
 
@@ -146,9 +151,12 @@ def _append_measured(connection: Connection, rows: Sequence[Row]) -> None:
         kind = pa.from_numpy_dtype(values.dtype)
         return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
 
-    seqs, starts, *lists = zip(*rows, strict=True)
-    offsets = flat(np.cumsum([0, *lengths], dtype=np.int32))
-    columns = [flat(np.array(seqs)), flat(np.array(starts))]
+    seqs, *lists = zip(*runs, strict=True)
+    own = [range(0, length, _ROW_VALUES) for length in lengths]
+    run_of, starts = np.repeat(range(len(own)), list(map(len, own))), np.array([*chain(*own)])
+    ends = np.cumsum([0, *lengths])
+    offsets = flat(np.append(ends[run_of] + starts, ends[-1]).astype(np.int32))
+    columns = [flat(np.array(seqs)[run_of]), flat(starts)]
     columns += (pa.ListArray.from_arrays(offsets, flat(np.concatenate(part))) for part in lists)
     table = pa.Table.from_arrays(columns, ["seq", "start", "proteins", "intensities"])
     connection.from_arrow(table).insert_into("measured")

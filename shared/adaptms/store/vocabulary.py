@@ -45,10 +45,9 @@ class Vocabulary:
         self.weight = 0
         self._numbering = Numbering()
         self._numbers: dict[str, int] = {}
-        self._names = np.empty(0, dtype=object)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._numbering.names)
 
     def missing(
         self, measurements: Sequence[Measurement], genes: Iterable[Mapping[str, str]]
@@ -66,8 +65,9 @@ class Vocabulary:
 
     def extend(self, event: ProteinsNumbered) -> None:
         """Apply such an event."""
-        self._numbers.update((name, i) for i, name in enumerate(event.names, len(self._names)))
-        self._names = np.concatenate([self._names, np.array(event.names, dtype=object)])
+        known = self._numbering.names
+        self._numbering.names = np.concatenate([known, np.array(event.names, dtype=object)])
+        self._numbers.update((name, i) for i, name in enumerate(event.names, len(known)))
         self.genes.update(event.genes)
         for group, gene in event.genes.items():
             if len(accessions := _accessions(group)) == 1:
@@ -83,12 +83,12 @@ class Vocabulary:
 
     def names(self, numbers: Ints) -> list[str]:
         """The ids behind protein numbers."""
-        names: list[str] = self._names[numbers].tolist()
+        names: list[str] = self._numbering.names[numbers].tolist()
         return names
 
     def measurement(self, numbers: Ints, values: Floats, quantity: str) -> Measurement:
         """A stored run."""
-        return self._numbering.note(Measurement(self.names(numbers), values, quantity), numbers)
+        return self._numbering.measurement(numbers, values, quantity)
 
     def numbers(self, proteins: Sequence[str]) -> Ints:
         """The inverse of `names`."""

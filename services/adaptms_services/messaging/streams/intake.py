@@ -81,6 +81,8 @@ class Intake:
 
     async def run(self) -> None:
         """Until `stop`, or until Redis fails."""
+        if self._hub.serving:
+            self._reader.prepare()
         try:
             await self._samples.run(self._stop, lambda: self._in_turn(self._replay))
         finally:
@@ -92,8 +94,7 @@ class Intake:
 
     async def _on_samples(self, entries: dict[bytes, bytes | None]) -> None:
         items = [_Item(entry_id, raw, len(raw or b"")) for entry_id, raw in entries.items()]
-        raws, more = _readable(items), len(items) == _BATCH
-        read = self._reader.start(raws) if more or self._storing else partial(read_events, raws)
+        read, more = self._reader.start(_readable(items)), len(items) == _BATCH
         await self._in_turn(partial(self._take_in_order, items, read), wait=not more)
 
     async def _in_turn(self, work: Callable[[], None], *, wait: bool = True) -> None:
