@@ -81,6 +81,8 @@ def main(args: Sequence[str] | None = None) -> None:
         # be a third of a command's time.
         gc.set_threshold(200_000, 20, 100)
         atexit.register(gc.freeze)
+        # pydantic would open every installed package's list of entry points.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     logging.basicConfig(format="%(message)s")
     # httpx would import its own command line, with click, rich and pygments: a fifth of `results`.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

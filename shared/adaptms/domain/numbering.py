@@ -23,7 +23,7 @@ class _Numbered(Measurement):
         vars(self).update(_names=names, _numbers=numbers, values=values, quantity=quantity)
 
     @cached_property
-    def proteins(self) -> list[str]:  # type: ignore[override]
+    def proteins(self) -> list[str]:
         return self.proteins_at(np.arange(self.depth))
 
     def proteins_at(self, places: Ints) -> list[str]:

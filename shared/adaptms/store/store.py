@@ -126,7 +126,7 @@ class Store:
             self.shelf = Shelf(home, self.tasks.artifact, self.tasks.in_use)
             self.conflicts = Conflicts(self.history, self.samples)
             self.twins = Twins(self.samples, self.tasks, int(self.setting(EXAMINED) or 0))
-            whole = WholeResults(self.history, self.samples, self.tasks, self.id)
+            whole = WholeResults(self.history, self.samples, self.tasks, self.shelf, self.id)
             self.results = Results(self._ledger, self.history, self.samples, whole)
             self.qc = Qc(self.samples)
             self.releases = Releases(self.samples, self.results, holds=(self.qc, self.twins))

@@ -15,6 +15,7 @@ from adaptms.store.history import History
 from adaptms.store.ledger import pages_of
 from adaptms.store.replaying import Replayer
 from adaptms.store.samples import Samples
+from adaptms.store.shelf import Shelf
 from adaptms.store.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -25,9 +26,11 @@ _RECENT_BYTES = 32 * 2**20  # a new result is published at once
 class WholeResults:
     """What is stored always stands, and details are given only if they are those issued."""
 
-    def __init__(self, history: History, samples: Samples, tasks: Tasks, store_id: str) -> None:
+    def __init__(
+        self, history: History, samples: Samples, tasks: Tasks, shelf: Shelf, store_id: str
+    ) -> None:
         self._history, self._samples, self._tasks, self._id = history, samples, tasks, store_id
-        self._replayer = Replayer(tasks.artifact)
+        self._shelf, self._replayer = shelf, Replayer(shelf.artifact)
         self._shared = lru_cache(maxsize=64)(self._dictionary)
         self._kept: dict[int, int] = {}  # a result's entry -> the later one that has it whole
         self._recent: OrderedDict[int, bytes] = OrderedDict()
@@ -77,7 +80,7 @@ class WholeResults:
             self._kept[event.result_seq] = event.seq
         elif isinstance(event, Erased):
             self._recent, self._recent_bytes = OrderedDict(), 0
-            self._replayer = Replayer(self._tasks.artifact)
+            self._replayer = Replayer(self._shelf.artifact)
 
     def _read(self, seqs: Sequence[int], details: bool) -> dict[int, bytes]:
         kept = {self._kept[seq]: seq for seq in seqs if seq in self._kept}
