@@ -99,6 +99,7 @@ class Hub:
             # A sample passes through several threads; by default each hand-over can take 5 ms.
             sys.setswitchinterval(0.001)
             gc.set_threshold(50_000, 20, 100)
+            self._controls.catch_up()  # before any worker is given a job
             if start:
                 self.start()
 

@@ -75,13 +75,13 @@ def serve(
         listener = listen()
         hosts = [*allowed_hosts, host]
         app = create_app(hub, allowed_hosts=hosts, max_upload_bytes=max_upload_bytes)
-        hub.start()  # no sooner: in a large store, its work would hold up the app's making
         _connect(app, hub, redis)
         for folder in [watch] if isinstance(watch, Path) else watch or ():
             _watch(hub, folder, QUIET_SECONDS if quiet_seconds is None else quiet_seconds, options)
         url = _url(listener, tls)
         stack.enter_context(_answering(app, listener, tls, stop))
         stack.enter_context(announced(home, url, certificate))
+        hub.start()  # no sooner: in a large store, its work would hold up all of the above
         log.info("serving at %s", url)
         if not (tls or is_loopback(listener.getsockname()[0])):
             log.warning(

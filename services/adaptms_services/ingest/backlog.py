@@ -51,7 +51,7 @@ class BacklogReader:
     def prepare(self) -> bool:
         """Whether the process is ready."""
         self._started = self._started or self._process.submit(_pack, [])
-        return self._started.done()
+        return self._started.done() and not self._started.exception()
 
     def start(self, raws: Sequence[bytes]) -> Callable[[], list[Read]]:
         """Begin to read these. What is returned waits for them."""

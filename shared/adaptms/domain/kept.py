@@ -3,7 +3,6 @@
 As events they would take twice the memory, and a start twice the time.
 """
 
-from collections.abc import Callable
 from functools import lru_cache
 from sys import intern
 from typing import NamedTuple, Self
@@ -15,7 +14,6 @@ from adaptms.domain.result import ScoredMeasurement
 from adaptms.domain.source import SheetSource, Source
 from adaptms.domain.types import Metadata
 
-_shared: Callable[[str], str] = lru_cache(maxsize=4096)(str)  # one object for a text that repeats
 _source = lru_cache(maxsize=256)(lambda json: Source.model_validate_json(json))
 _sheet = lru_cache(maxsize=256)(lambda json: SheetSource.model_validate_json(json))
 
@@ -40,8 +38,8 @@ class Revision(NamedTuple):
     def read(cls, seq: int, at: str, actor: str, sample_id: str, body: str) -> Self:
         own = fields_of(Measured, body)
         return cls(
-            seq, _shared(at), _shared(actor), intern(sample_id), own["revision"], own["hash"],
-            _shared(own["quantity"]), int(own["depth"]), _json(own["source"]), own.get("basis"),
+            seq, intern(at), intern(actor), intern(sample_id), own["revision"], own["hash"],
+            intern(own["quantity"]), int(own["depth"]), _json(own["source"]), own.get("basis"),
             own.get("fingerprint", ""), own.get("event"),
         )  # fmt: skip
 
@@ -76,10 +74,10 @@ class Description(NamedTuple):
     @classmethod
     def read(cls, seq: int, at: str, actor: str, sample_id: str, body: str) -> Self:
         own = fields_of(Described, body)
-        metadata = {column: _shared(text) for column, text in own["metadata"].items()}
+        metadata = {column: intern(text) for column, text in own["metadata"].items()}
         sheet = _sheet(orjson.dumps(own["sheet"])) if own.get("sheet") else None
         return cls(
-            seq, _shared(at), _shared(actor), intern(sample_id), metadata, sheet,
+            seq, intern(at), intern(actor), intern(sample_id), metadata, sheet,
             own.get("dropped", False), own.get("event"),
         )  # fmt: skip
 

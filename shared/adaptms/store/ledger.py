@@ -165,7 +165,7 @@ class Ledger:
             lists = "SELECT kind, list(seq) AS seqs FROM ledger GROUP BY kind"
             found = connection.execute(lists).fetchnumpy()
         pairs = zip(found["kind"], found["seqs"], strict=True)
-        return {kind: array("q", np.sort(seqs).tobytes()) for kind, seqs in pairs}
+        return {kind: array("q", np.sort(seqs, kind="stable").tobytes()) for kind, seqs in pairs}
 
     def find_result(self, result_id: str) -> Entry | None:
         """A result's entry, without its payload."""

@@ -33,7 +33,7 @@ _SCORED = """
             SELECT min(seq) AS first, max(seq) AS seq FROM ledger WHERE kind = 'result'
             GROUP BY sample_id, task
         ) USING (seq)
-    ) WHERE body IS NOT NULL ORDER BY first
+    ) WHERE body IS NOT NULL AND sample_id IS NOT NULL ORDER BY first
 """
 _SIGNED = "SELECT try_cast(body->>'result_seq' AS BIGINT) AS signed FROM ledger WHERE {}"
 _ROWS = """

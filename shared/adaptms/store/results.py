@@ -67,9 +67,9 @@ class Results:
         return self._briefs.get(seq) if seq in self._latest_seqs else None
 
     def all_latest(self, task: str) -> Iterator[ResultIssued]:
-        """The same for every sample."""
-        seqs = [own.seq for own in list(self._latest.get(task, {}).values())]
-        return filter(None, map(self._briefs.read, seqs))
+        """The same for every sample, in order of their first."""
+        latest = map(self._latest.get(task, {}).get, list(self._first.get(task, {})))
+        return filter(None, (self._briefs.read(own.seq) for own in latest if own))
 
     def counts(self, task: str) -> Counter[str]:
         """How many samples' latest results have each status."""

@@ -5,11 +5,12 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
-from adaptms.domain.errors import InputError, StoreError
+from adaptms.domain.errors import StoreError
 from adaptms.method import archive
 from adaptms.store.schema import explained
 
-FOLDER = "models"
+FOLDER = "store.models"
+_NAME = "[0-9a-f]" * 64
 
 
 class Shelf:
@@ -28,7 +29,7 @@ class Shelf:
         """What `fetch` gives."""
         if artifact_id not in self._in_use():
             return self._fetch(artifact_id)
-        with suppress(OSError, InputError):
+        with suppress(Exception):  # a damaged archive can fail in many ways
             content = (self._folder / artifact_id).read_bytes()
             if archive.unpack(content)[1] == artifact_id:
                 return content
@@ -43,6 +44,6 @@ class Shelf:
     def tidy(self) -> None:
         """Delete the models that are no longer in use, as none is that holds an erased sample."""
         with self._lock, explained(self._folder):
-            for file in self._folder.glob("*"):
+            for file in self._folder.glob(_NAME):
                 if file.name not in self._in_use():
                     file.unlink()

@@ -142,13 +142,11 @@ class Store:
             )
             self._load()
             self._recover()
+            opened.callback(self._note_examined)
             self._opened = opened.pop_all()
 
     def close(self) -> None:
         """Let another process have the home."""
-        with suppress(StoreError):
-            if self.setting(EXAMINED) != (examined := str(self.twins.examined_seq)):
-                self.set(EXAMINED, examined)
         self._opened.close()
 
     @property
@@ -245,6 +243,11 @@ class Store:
             finally:
                 if not self.read_only:
                     self.shelf.tidy()
+
+    def _note_examined(self) -> None:
+        with suppress(StoreError):  # then they are examined again
+            if self.twins.examined_seq != int(self.setting(EXAMINED) or 0):
+                self.set(EXAMINED, str(self.twins.examined_seq))
 
     def _unaccepted_losses(self) -> list[EntriesLost]:
         accepted = {(loss.first, loss.last) for loss in self.losses if loss.accepted}

@@ -142,7 +142,9 @@ class Twins:
 
     def describe(self, description: Description) -> None:
         """The same."""
-        self._name(name := description.sample_id, specimen_of(description.metadata))
+        name = description.sample_id
+        if "specimen" in description.metadata or name in self._specimen:
+            self._name(name, specimen_of(description.metadata))
         sample = self._samples.get(name) if name in self._row else None
         if sample and self._is_control(name) != (name in self._controls):
             self._await(sample.measurement, description.seq)

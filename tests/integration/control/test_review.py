@@ -34,6 +34,17 @@ def test_one_item_for_each_sample_which_closes_if_the_call_returns(hub, lab, api
     assert [(i["sample_id"], i["before"]) for i in again] == [(seen["sample_id"], seen["now"])]
 
 
+def test_an_item_returns_when_the_diagnosis_turns_out_to_be_another_subjects(hub, lab, api):
+    patients(hub, lab)
+    edit(hub, {"label": "inverted"})
+    before = api("/changes")["items"]
+    subject = hub.samples.get(before[0]["sample_id"]).metadata["subject"]
+    label(hub, "not-yet-run", subject=subject, inverted="case")
+    assert api("/changes")["items"] == before[1:]
+    label(hub, "not-yet-run", subject="somebody else")
+    assert api("/changes")["items"] == before
+
+
 def test_reversals_come_first_across_pages(adaptms, home, lab):
     with Hub(home) as hub:
         patients(hub, lab, 8)

@@ -1,5 +1,6 @@
 """Re-scored results are stored without their details, which are derived when they are read."""
 
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 from adaptms.audit.bundle import verify_bundle
 from adaptms.domain.errors import StoreError
 from adaptms.domain.events import CallChanged, ResultIssued
-from adaptms.store import replaying
+from adaptms.store import replaying, shelf
 from adaptms_services.hub import Hub
 from tests.integration.hub.steps import DISEASE, add, changed, define, refresh, results
 
@@ -173,6 +174,9 @@ def test_a_model_is_stored_without_its_measurements_and_never_used_with_edited_o
         with pytest.raises(StoreError, match="verify"):
             hub._store.tasks.artifact(model.model_id)
         assert [problem.seq for problem in hub.audit.verify().problems] == [seq]
+        assert results(hub) == before
+    shutil.rmtree(home / shelf.FOLDER)  # which had the model as it was
+    with Hub(home) as hub:
         said = [(r["call"], r["details_missing"]) for r in results(hub)]
         assert said == [(r["call"], "differs") for r in before]
 

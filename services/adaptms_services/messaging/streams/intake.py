@@ -81,6 +81,7 @@ class Intake:
 
     async def run(self) -> None:
         """Until `stop`, or until Redis fails."""
+        self._storing = None
         if self._hub.serving:
             self._reader.prepare()
         try:
@@ -106,9 +107,9 @@ class Intake:
             await self._stored()
 
     async def _stored(self) -> None:
-        storing, self._storing = self._storing, None
-        if storing:
-            await storing
+        """A failure is raised each time, until `run` has ended with it."""
+        if self._storing:
+            await self._storing
 
     def _take_in_order(self, items: list[_Item], read: Callable[[], list[Read]]) -> None:
         try:
