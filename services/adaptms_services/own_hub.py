@@ -21,10 +21,8 @@ class OwnHub(Client):
         """Starting the app would take longer than scoring a run."""
         from adaptms.formats.delivery import Upload
 
-        # A pipe can be read only once, so it is uploaded.
-        if not (
-            self._is_owner and all(path.is_file() for path, _ in filter(None, [*files, sheet]))
-        ):
+        has_pipe = not all(path.is_file() for path, _ in filter(None, [*files, sheet]))
+        if has_pipe or not self._is_owner:  # a pipe can be read only once, so it is uploaded
             return super().score(files, sheet, options)
         hub, given = self._hub, ReadOptions.model_validate(dict(options or {}))
         uploads = [Upload(path, sent_as(name)) for path, name in files]
@@ -47,9 +45,8 @@ class _App(httpx.BaseTransport):
         from adaptms_services.web.app import create_app
         from adaptms_services.web.in_process import InProcess
 
-        self._started = self._started or InProcess(
-            create_app(self._hub, on_demand=True, home_token=self._token)
-        )
+        if self._started is None:
+            self._started = InProcess(create_app(self._hub, on_demand=True, home_token=self._token))
         return self._started.handle_request(request)
 
     def close(self) -> None:

@@ -43,7 +43,7 @@ def add(
     options: dict[str, Any],
 ) -> None:
     """Store the samples in files or folders, with their metadata and labels."""
-    _finish(_deliver(ctx, lambda client: client.deliver, paths, sheet, options), as_json)
+    _finish(_deliver(ctx, Client.deliver, paths, sheet, options), as_json)
 
 
 @expands(options=read_options)
@@ -55,7 +55,7 @@ def label(
     options: dict[str, Any],
 ) -> None:
     """Add or correct labels and metadata, before or after the measurement arrives."""
-    _finish(_deliver(ctx, lambda client: client.deliver, [], sheet, options), as_json)
+    _finish(_deliver(ctx, Client.deliver, [], sheet, options), as_json)
 
 
 @expands(options=read_options)
@@ -68,7 +68,7 @@ def score(
     options: dict[str, Any],
 ) -> None:
     """Store samples as `add` does, wait, and print a result for each sample and task."""
-    answer = _deliver(ctx, lambda client: client.score, paths, sheet, options)
+    answer = _deliver(ctx, lambda client, *given: client.score(*given), paths, sheet, options)
     if as_json:
         emit(answer.results)
     elif answer.results:
@@ -153,7 +153,7 @@ def fail_on(errors: Sequence[str]) -> None:
 
 def _deliver(
     ctx: typer.Context,
-    send: Callable[[Client], Callable[..., A]],
+    send: Callable[..., A],
     paths: Sequence[Path],
     sheet: Path | None,
     options: dict[str, Any],
@@ -165,7 +165,7 @@ def _deliver(
         fail_on(errors)
     with connect(ctx, writes=True) as client:
         named = [(file, str(file)) for file in files]
-        answer = send(client)(named, sheet and (sheet, str(sheet)), options)
+        answer = send(client, named, sheet and (sheet, str(sheet)), options)
     return answer.model_copy(update={"errors": errors + answer.errors})
 
 

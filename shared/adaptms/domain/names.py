@@ -32,7 +32,7 @@ def number(text: str | None) -> float | None:
 @lru_cache(maxsize=65_536)
 def category(text: str) -> str:
     """The form in which values are compared: as `fold`, and a spreadsheet's `1.0` is `1`."""
-    folded = fold(text)
+    folded = fold.__wrapped__(text)  # one cache will do
     return re.sub(r"^(-?\d+)\.0+$", r"\1", folded) if ".0" in folded else folded
 
 

@@ -131,6 +131,15 @@ class Ledger:
         with self._database() as connection:
             return connection.execute(sql, parameters).fetchall()
 
+    @contextmanager
+    def on_two_cores(self) -> Iterator[None]:
+        """For a pass over the whole ledger at the start, when no scorer needs them."""
+        self.query("SET threads = 2")
+        try:
+            yield
+        finally:
+            self.query("SET threads = ?", schema.CONFIG["threads"])
+
     def append(self, drafts: Sequence[Draft], actor: str) -> list[Entry]:
         """Record all of the drafts durably, or none."""
         if self.read_only:
@@ -165,7 +174,7 @@ class Ledger:
             lists = "SELECT kind, list(seq) AS seqs FROM ledger GROUP BY kind"
             found = connection.execute(lists).fetchnumpy()
         pairs = zip(found["kind"], found["seqs"], strict=True)
-        return {kind: array("q", np.sort(seqs, kind="stable").tobytes()) for kind, seqs in pairs}
+        return {kind: array("q", np.sort(seqs).tobytes()) for kind, seqs in pairs}
 
     def find_result(self, result_id: str) -> Entry | None:
         """A result's entry, without its payload."""

@@ -45,7 +45,8 @@ _ROWS = """
 
 def scored_samples(ledger: Ledger) -> list[Scored]:
     """Each sample with a result, by task, in order of their first."""
-    return ledger.query(_SCORED, list(get_args(Status)))
+    with ledger.on_two_cores():
+        return ledger.query(_SCORED, list(get_args(Status)))
 
 
 def to_fold(ledger: Ledger, scored: list[Scored], signings: Collection[int]) -> Iterator[StoredRow]:
