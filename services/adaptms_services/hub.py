@@ -199,8 +199,9 @@ def _uncollected(*, for_good: bool) -> Iterator[None]:
     gc.disable()
     try:
         yield
-        if for_good:
-            gc.freeze()
+        gc.freeze()
+        if not for_good:
+            gc.unfreeze()  # into the oldest generation, which is seldom looked at
     finally:
         if collecting:
             gc.enable()
