@@ -1,4 +1,4 @@
-"""How commands and the watcher reach a hub: always through its API, running or not."""
+"""How commands and the watcher reach a hub: through its API, running or not."""
 
 from __future__ import annotations
 

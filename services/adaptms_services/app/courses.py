@@ -106,7 +106,7 @@ class Courses:
             if category(about.get("subject", "")) == category(subject) and (
                 now := samples.get(name)
             ):
-                then = [m for m in (*samples.earlier(name), now.measurement) if m.seq <= seq]
+                then = [m for m in samples.revisions(now) if m.seq <= seq]
                 found.append(replace(now, measurement=then[-1], metadata=about))
         return sorted(found, key=lambda sample: sample.metadata.get(DATE_COLUMN, ""))
 

@@ -17,8 +17,10 @@ _MOST_RUNS = 100  # the newest of each kind: more would hardly narrow the limit
 
 def hold_on(store: Store, run: Snapshot) -> str | None:
     """Why a run may say nothing of its subject."""
-    held = (part.hold_on(run.sample_id, run.measurement.seq) for part in (store.qc, store.twins))
-    return "withdrawn" if run.withdrawn else next((f"on hold: {why}" for why in held if why), None)
+    if run.withdrawn:
+        return "withdrawn"
+    why = store.releases.hold_on(run.sample_id, run.measurement.seq)
+    return f"on hold: {why}" if why else None
 
 
 class Repeats:

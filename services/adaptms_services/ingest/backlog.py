@@ -83,7 +83,7 @@ def _pack(raws: Sequence[bytes]) -> _Packed:
         if isinstance(read, InputError) or (own := read.measurement) is None:
             events.append((read, None))
             continue
-        numbers = np.fromiter(map(known.__getitem__, own.proteins), np.int32, len(own.proteins))
+        numbers = np.fromiter(map(known.__getitem__, own.proteins), np.int32, own.depth)
         numbering.note(own, numbers)
         run = _Run(numbers, own.values, own.quantity, own.hash, own.fingerprint)
         events.append((replace(read, measurement=None), run))

@@ -116,12 +116,8 @@ class Task(_Frozen):
     match: tuple[Column, ...] = ()  # the cohort is the nearest rows per class on these
     exact: tuple[Column, ...] = ()
     calipers: dict[Column, Annotated[float, Field(gt=0)]] = {}  # in the column's own unit
-    cohort_size: int | None = Field(
-        default=None, ge=1
-    )  # rows per class; unset: the method's default
-    cohort_floor: int | None = Field(
-        default=None, ge=1
-    )  # matching widens below this many per class
+    cohort_size: int | None = Field(default=None, ge=1)  # rows per class; unset: the method's own
+    cohort_floor: int | None = Field(default=None, ge=1)  # per class: matching widens below it
     reselect: bool = False  # choose features again within each matched cohort
 
     prevalence: dict[str, Share] | None = None  # class -> prior; unset: equal priors

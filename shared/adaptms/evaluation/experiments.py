@@ -186,6 +186,6 @@ def _fewer_trained(
 
 def _drop_proteins(sample: Sample, share: float, rng: np.random.Generator) -> Sample:
     whole = sample.measurement
-    kept = rng.random(len(whole.proteins)) >= share
+    kept = rng.random(whole.depth) >= share
     proteins = list(compress(whole.proteins, kept.tolist()))
     return replace(sample, measurement=Measurement(proteins, whole.values[kept], whole.quantity))

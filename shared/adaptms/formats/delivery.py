@@ -129,7 +129,7 @@ def load_samples(
 
 def _replaces(event: SampleEvent, new: Measurement, first: Measurement) -> bool:
     """Whether a later file's run stands for its id. A study has nobody to settle a conflict."""
-    if has_failed(len(new.proteins), len(first.proteins)):
+    if has_failed(new.depth, first.depth):
         return False
     if not (event.revises or is_plainly_same(first, new)):
         raise InputError(

@@ -123,7 +123,7 @@ def judge_blank(
     return Control(
         series=series,
         position=position,
-        depth=len(blank.proteins),
+        depth=blank.depth,
         verdict="warning" if high else "baseline" if share is None else "passed",
         rules=("carry_over",) if high else (),
         reason=f"a carry-over of {share:.1%} of the previous run's signal" if high else "",

@@ -50,7 +50,7 @@ class Conflicts:
     def measurement(self, held: RunHeld) -> Measurement:
         [entry] = self._history.fetch([held.seq])
         numbers, values = unpack(entry.payload or b"")
-        return Measurement(self._samples.vocabulary.names(numbers), values, held.quantity)
+        return self._samples.vocabulary.measurement(numbers, values, held.quantity)
 
     def seqs_about(self, sample_ids: Collection[str], subjects: Collection[str]) -> set[int]:
         """The entries, under other ids, of what became these samples or is these subjects'."""

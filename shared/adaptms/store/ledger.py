@@ -35,9 +35,8 @@ HEAD_FILE = "head"
 _FULL = ", ".join(rows.COLUMNS)
 _LIGHT = _FULL.replace("payload", "NULL")
 _PAGE = 256  # rows read at a time, so that a long read never keeps a writer waiting
-_LOG_BYTES = (
-    16 * 2**20
-)  # of write-ahead log: the least room for it, and the most that a query replays
+# Of write-ahead log: the least room for it, and the most that a query replays.
+_LOG_BYTES = 16 * 2**20
 
 
 def now() -> str:

@@ -190,7 +190,7 @@ class Samples:
         """For the store: fold in the next entry."""
         sample_id = event.sample_id
         if last := self.get(sample_id):
-            self._earlier[sample_id] = (*self.earlier(sample_id), last.measurement)
+            self._earlier[sample_id] = self.revisions(last)
             self.revised.append(event)
         self._measured_at[event.seq] = event
         self._measured_seqs.append(event.seq)
